@@ -1,0 +1,41 @@
+"""`python -m lymphstage.cli.jobs JOB LOG [WILDCARD=VALUE ...]`, as the rules call it."""
+
+import ctypes
+import importlib
+import logging
+import platform
+import sys
+
+from lymphstage.errors import InputError
+from lymphstage.project.plan import Plan
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse large blocks. By default it maps each anew, and page faults cost a third of a network's time."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)
+
+
+def main(job: str, log_path: str, *pairs: str) -> int:
+    wildcards = dict(pair.split("=", 1) for pair in pairs)
+    subject = " ".join([job, *(value for name, value in wildcards.items() if name != "key")])
+    log = logging.getLogger("lymphstage")
+    log.setLevel(logging.INFO)
+    handlers = [logging.StreamHandler(), logging.FileHandler(log_path, encoding="utf-8")]
+    logging.basicConfig(format=f"%(levelname)s [{subject}] %(message)s", handlers=handlers)
+    keep_freed_memory()
+    try:
+        plan = Plan.frozen()
+        importlib.import_module(f"lymphstage.cli.jobs.{job}").run(plan, **plan.look_up(wildcards))
+    except Exception as error:
+        log.error("%s", error, exc_info=not isinstance(error, InputError))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,38 @@
+from collections import defaultdict
+
+from lymphstage.cli.jobs.stager import load_findings
+from lymphstage.metrics.evaluation import Cohort, Evaluation
+from lymphstage.metrics.froc import Matches, match
+from lymphstage.project.experiments import Experiment
+from lymphstage.project.paths import TEST
+from lymphstage.project.plan import Plan
+from lymphstage.project.rows import SlideRow, Split
+from lymphstage.slides.outlines import load_tumour
+from lymphstage.staging.detections import Detections
+from lymphstage.staging.stager import Stager
+
+
+def run(plan: Plan, experiment: Experiment, scope: str) -> None:
+    rows = plan.scored_rows(scope)
+    findings = load_findings(plan, experiment, rows)
+    scores = {slide: finding.score for slide, finding in findings.items()}
+    # Validation must not wait for the stager's slides to be mapped.
+    stager = Stager.load(experiment.model.folder.stager) if scope == TEST else None
+    categories = stager.categorise(findings) if stager else {}
+
+    def matches_on(row: SlideRow) -> Matches:
+        detections = Detections.load(plan.results.detections(experiment.name, row.slide), findings[row.slide].mpp)
+        return match(detections, load_tumour(row, plan.results.outlines(row.slide)))
+
+    members = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (row.split == Split.STAGE_VAL, row.cohort)):
+        members[row.split.value if row.split == Split.STAGE_VAL else row.cohort].append(row)
+    metrics = []
+    for cohort in (Cohort(name, slides, plan.metrics) for name, slides in members.items()):
+        if cohort.name != Split.STAGE_VAL:
+            matches = {row.slide: matches_on(row) for row in cohort.rows if row.exhaustive}
+            metrics += [cohort.froc(matches), cohort.auc(scores)]
+        if stager:
+            metrics += [cohort.kappa(categories, plan.staged_datasets), cohort.slide_kappa(categories)]
+    evaluation = Evaluation(metrics=metrics, categories_from=stager.description if stager else None)
+    evaluation.save(plan.results.evaluation(experiment.name, scope))

@@ -1,0 +1,21 @@
+from lymphstage.cli.jobs.stager import load_findings
+from lymphstage.metrics.evaluation import Evaluation
+from lymphstage.project.plan import Plan
+from lymphstage.report.page import render
+from lymphstage.staging.findings import OK
+from lymphstage.storage import write_table, write_text
+
+METRIC_COLUMNS = ("experiment", "cohort", "metric", "value", "ci_low", "ci_high", "n", "note")
+
+
+def run(plan: Plan, scope: str) -> None:
+    evaluations = {name: Evaluation.load(plan.results.evaluation(name, scope)) for name in plan.experiments}
+    troubled = {
+        slide: finding.status
+        for experiment in plan.experiments.values()
+        for slide, finding in load_findings(plan, experiment, plan.reported_rows(scope)).items()
+        if finding.status != OK
+    }
+    rows = ({"experiment": name, **dict(metric)} for name, each in evaluations.items() for metric in each.metrics)
+    write_table(plan.results.metrics(scope), METRIC_COLUMNS, rows)
+    write_text(plan.results.report(scope), render(scope, evaluations, troubled, plan.metrics))

@@ -1,0 +1,39 @@
+"""The package's only ties to Snakemake: starting it, and giving the Snakefile its plan."""
+
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lymphstage.errors import InputError
+from lymphstage.project.config import merged, read_yaml
+from lymphstage.project.plan import Plan
+
+# A shell function, since a rule whose command named the interpreter would rerun whenever that moved.
+JOB_FUNCTION = f'set -euo pipefail; job() ( {shlex.quote(sys.executable)} -P -m lymphstage.cli.jobs "$@" ); '
+
+
+def snakefile() -> Path:
+    """Return the wheel's copy of the Snakefile, or the clone's in an editable install."""
+    package = Path(__file__).parents[1]
+    packaged = package / "workflow/Snakefile"
+    return packaged if packaged.exists() else package.parents[1] / "Snakefile"
+
+
+def snakemake_command(options: Sequence[str]) -> list[str]:
+    # The default scheduler takes longer to choose among many small jobs than they take to run.
+    return [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(snakefile()), "--scheduler", "greedy", *options]
+
+
+def load_plan(workflow: Any, given: Mapping[str, Any]) -> Plan:
+    """Lay `--config` over `--configfile` or else ./config.yaml, and those over the shipped config."""
+    if not workflow.is_main_process:
+        return Plan.frozen()
+    try:
+        values = read_yaml(Path(workflow.basedir) / "config.yaml")
+        if not workflow.overwrite_configfiles and (local := Path("config.yaml")).exists():
+            values = merged(values, read_yaml(local))
+        return Plan.from_config(merged(values, given))
+    except InputError as error:
+        sys.exit(str(error))

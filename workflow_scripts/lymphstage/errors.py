@@ -1,0 +1,18 @@
+"""The error that users can mend."""
+
+from collections.abc import Sequence
+
+MAX_LISTED_FAULTS = 50
+
+
+class InputError(Exception):
+    """A fault in the user's config, sheet or files. Its message is shown without a traceback."""
+
+
+def refuse(subject: str, faults: Sequence[str]) -> None:
+    """Raise all of the faults at once, if there are any."""
+    lines = list(faults[:MAX_LISTED_FAULTS])
+    if len(faults) > MAX_LISTED_FAULTS:
+        lines.append(f"and {len(faults) - MAX_LISTED_FAULTS} more")
+    if lines:
+        raise InputError("\n  - ".join([f"{subject} cannot be used:", *lines]))

@@ -1,0 +1,1 @@
+"""From a slide and a detector to a likelihood map."""

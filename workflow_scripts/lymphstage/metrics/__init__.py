@@ -1,0 +1,1 @@
+"""FROC, AUC and kappa, with their intervals."""

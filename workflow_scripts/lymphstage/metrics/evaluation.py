@@ -1,0 +1,109 @@
+"""One experiment's metrics and curves on each cohort."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from lymphstage.metrics.agreement import STAGE_RANKS, auc, quadratic_kappa, roc_curve
+from lymphstage.metrics.froc import FALSE_POSITIVE_RATES, Froc, Matches
+from lymphstage.metrics.intervals import bootstrap_interval
+from lymphstage.project.rows import Category, SlideRow
+from lymphstage.project.settings import MetricSettings
+from lymphstage.staging.patients import stage_patients
+from lymphstage.storage import read_json, write_json
+
+
+class Metric(BaseModel):
+    """A value with its 95% interval over `n` slides or patients, or a note on why there is none."""
+
+    cohort: str
+    metric: str
+    n: int
+    value: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    note: str = ""
+    curve: tuple[list[float], list[float]] | None = None
+
+
+class Evaluation(BaseModel):
+    metrics: list[Metric]
+    categories_from: str | None
+
+    def save(self, path: Path) -> None:
+        write_json(path, "evaluation", self.model_dump())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**read_json(path, "evaluation"))
+
+
+@dataclass(frozen=True)
+class Cohort:
+    name: str
+    rows: Sequence[SlideRow]
+    settings: MetricSettings
+
+    def froc(self, matches: Mapping[str, Matches]) -> Metric:
+        rows = [row for row in self.rows if row.exhaustive]
+        if not any(len(matches[row.slide].lesions) for row in rows):
+            note = "no exhaustively outlined slide has a lesion larger than isolated tumour cells"
+            return Metric(cohort=self.name, metric="froc", n=len(rows), note=note)
+        froc = Froc([matches[row.slide] for row in rows])
+        metric = self._measure("froc", froc.score, _units(rows), "")
+        rates, sensitivities = froc.curve(np.ones(len(rows)))
+        shown = rates < (last := FALSE_POSITIVE_RATES[-1])
+        metric.curve = [*rates[shown], last], [*sensitivities[shown], np.interp(last, rates, sensitivities)]
+        if left_out := len(self.rows) - len(rows):
+            metric.note = f"without {left_out} slides that are not exhaustively outlined"
+        return metric
+
+    def auc(self, scores: Mapping[str, float]) -> Metric:
+        cases = np.array([row.positive for row in self.rows]), np.array([scores[row.slide] for row in self.rows])
+        metric = self._measure("auc", partial(auc, *cases), _units(self.rows), "needs positive and negative slides")
+        if metric.value is not None:
+            false, true = roc_curve(*cases, np.ones(len(self.rows)))
+            metric.curve = false.tolist(), true.tolist()
+        return metric
+
+    def kappa(self, categories: Mapping[str, Category], staged_datasets: Collection[str]) -> Metric:
+        """Agreement on the patients' pN stages."""
+        labels = {row.slide: row.category for row in self.rows if row.category}
+        true, given = (stage_patients(self.rows, known, staged_datasets) for known in (labels, categories))
+        pairs = {
+            a.patient: (STAGE_RANKS[a.stage], STAGE_RANKS[b.stage])
+            for a, b in zip(true, given, strict=True)
+            if a.stage and b.stage
+        }
+        metric = self._agreement("kappa", list(pairs.values()), list(pairs), "patient has a pN stage")
+        if pairs and (left_out := len(true) - len(pairs)):
+            metric.note = metric.note or f"without {left_out} patients who lack a true or a predicted stage"
+        return metric
+
+    def slide_kappa(self, categories: Mapping[str, Category]) -> Metric:
+        """Agreement on the slides' categories, which needs neither patients nor a staging scheme."""
+        rows = [row for row in self.rows if row.category and row.slide in categories]
+        pairs = [(row.category.rank, categories[row.slide].rank) for row in rows if row.category]
+        return self._agreement("slide_kappa", pairs, _units(rows), "slide has a true and a predicted category")
+
+    def _agreement(self, name: str, pairs: list[tuple[int, int]], units: list[str], needed: str) -> Metric:
+        if not pairs:
+            return Metric(cohort=self.name, metric=name, n=0, note=f"no {needed}")
+        true, given = zip(*pairs, strict=True)
+        return self._measure(name, partial(quadratic_kappa, true, given), units, "all cases are in one class")
+
+    def _measure(self, name: str, statistic: Callable[[np.ndarray], float], units: list[str], undefined: str) -> Metric:
+        value = statistic(np.ones(len(units)))
+        if np.isnan(value):
+            return Metric(cohort=self.name, metric=name, n=len(units), note=undefined)
+        low, high = bootstrap_interval(statistic, units, self.settings)
+        return Metric(cohort=self.name, metric=name, n=len(units), value=value, ci_low=low, ci_high=high)
+
+
+def _units(rows: Sequence[SlideRow]) -> list[str]:
+    return [f"patient {row.patient}" if row.patient else f"slide {row.slide}" for row in rows]

@@ -1,0 +1,90 @@
+"""The FROC of CAMELYON16."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from lymphstage.slides.geometry import Grid
+from lymphstage.staging.detections import Detections
+
+# The challenge works at level 5 of slides with 0.243 µm pixels.
+SPACING_UM = 0.243 * 32
+GROWTH_UM = 37.5
+MIN_MAJOR_AXIS_UM = 275.0
+FALSE_POSITIVE_RATES = (0.25, 0.5, 1, 2, 4, 8)
+
+
+@dataclass(frozen=True)
+class Matches:
+    """One slide's best hit on each lesion (zero for a miss), and its false positives."""
+
+    lesions: np.ndarray
+    false_positives: np.ndarray
+    ignored_regions: int
+
+
+def match(detections: Detections, tumour: shapely.Geometry) -> Matches:
+    if shapely.is_empty(tumour):
+        return Matches(np.empty(0), detections.probability, 0)
+    grid = Grid.covering(tumour, SPACING_UM, GROWTH_UM + 2 * SPACING_UM)
+    regions, count = _grown_regions(_tumour_cells(grid, tumour))
+    # The grid's outermost cells are empty, so a detection beyond them hits nothing.
+    rows, columns = grid.cells_at(detections.x_um, detections.y_um)
+    hit = regions[rows.clip(0, grid.shape[0] - 1), columns.clip(0, grid.shape[1] - 1)]
+    best = np.zeros(count + 1)
+    np.maximum.at(best, hit, detections.probability)
+    boxes = enumerate(ndimage.find_objects(regions), start=1)
+    is_lesion = np.array([_major_axis_um(regions[box] == label) >= MIN_MAJOR_AXIS_UM for label, box in boxes], bool)
+    return Matches(best[1:][is_lesion], detections.probability[hit == 0], count - int(is_lesion.sum()))
+
+
+def _tumour_cells(grid: Grid, tumour: shapely.Geometry) -> np.ndarray:
+    """Mark the cells whose centres are tumour, and one for each speck that falls between centres."""
+    cells = grid.rasterise(tumour)
+    shapely.prepare(tumour)
+    cells[cells.copy()] = shapely.contains_xy(tumour, *grid.centres_um(*np.nonzero(cells)))
+    cells[grid.cells_at(*shapely.get_coordinates(shapely.point_on_surface(shapely.get_parts(tumour))).T)] = True
+    return cells
+
+
+def _grown_regions(tumour: np.ndarray) -> tuple[np.ndarray, int]:
+    offsets_um = np.arange(-int(GROWTH_UM / SPACING_UM), int(GROWTH_UM / SPACING_UM) + 1) * SPACING_UM
+    disc = np.hypot(offsets_um, offsets_um[:, None]) < GROWTH_UM
+    grown = cv2.dilate(tumour.view(np.uint8), disc.view(np.uint8))
+    outside, _ = ndimage.label(grown == 0)
+    return ndimage.label(outside != outside[0, 0], np.ones((3, 3)))
+
+
+def _major_axis_um(region: np.ndarray) -> float:
+    """Return the major axis of the ellipse that has the region's second moments."""
+    return 4 * np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(region), bias=True))[-1]) * SPACING_UM
+
+
+class Froc:
+    """A cohort's curve, for any weighting of its slides."""
+
+    def __init__(self, slides: Sequence[Matches]) -> None:
+        self._lesions = np.array([len(slide.lesions) for slide in slides])
+        false_positives = np.array([len(slide.false_positives) for slide in slides])
+        scores = np.concatenate([s.lesions for s in slides] + [s.false_positives for s in slides])
+        owners = np.concatenate([np.repeat(np.arange(len(slides)), n) for n in (self._lesions, false_positives)])
+        order = np.argsort(-scores)[: np.count_nonzero(scores)]
+        self._owners, self._is_hit = owners[order], order < self._lesions.sum()
+        # Tied scores pass a threshold together.
+        self._last_of_tie = np.flatnonzero(np.diff(scores[order], append=-1))
+
+    def curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return false positives per slide, and sensitivity, from the highest threshold to the lowest."""
+        weighted = weights[self._owners]
+        hits, false = (np.cumsum(weighted * kind)[self._last_of_tie] for kind in (self._is_hit, ~self._is_hit))
+        return np.append(0, false / weights.sum()), np.append(0, hits / (weights @ self._lesions))
+
+    def sensitivities(self, weights: np.ndarray) -> np.ndarray:
+        return np.interp(FALSE_POSITIVE_RATES, *self.curve(weights))
+
+    def score(self, weights: np.ndarray) -> float:
+        return float(self.sensitivities(weights).mean()) if weights @ self._lesions else np.nan

@@ -1,0 +1,1 @@
+"""The detector's architecture, its device and its files."""

@@ -1,0 +1,35 @@
+"""Batches of augmented patches on the training device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from lymphstage.patches.augmentation import augment
+from lymphstage.patches.sampling import Sampler
+from lymphstage.project.settings import AugmentationSettings, reach_px
+
+
+@dataclass(frozen=True)
+class PatchStream(Dataset):
+    sampler: Sampler
+    crop_px: int
+    augmentation: AugmentationSettings
+    seed: tuple[int, ...]
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.sampler.draw(index, self.seed, reach_px(self.crop_px, self.augmentation))
+
+    def batches(self, indices: range, batch_size: int, device: torch.device) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield images, and the labels of their output cells."""
+        on_gpu = device.type == "cuda"
+        # On the CPU, reading is a small part of a step and the network has a use for every core.
+        workers = torch.get_num_threads() - 1 if on_gpu else 0
+        generator = torch.Generator(device)
+        generator.manual_seed(int(np.random.SeedSequence([*self.seed, indices.start]).generate_state(1)[0]))
+        for pixels, labels in DataLoader(self, batch_size, sampler=indices, num_workers=workers, pin_memory=on_gpu):
+            context = pixels.to(device, non_blocking=True).permute(0, 3, 1, 2).contiguous() / 255
+            yield augment(context, labels.to(device, non_blocking=True), self.crop_px, self.augmentation, generator)

@@ -1,0 +1,1 @@
+"""The config, the slide sheet and the plan made of them. Imports neither torch nor OpenSlide."""

@@ -1,0 +1,96 @@
+"""The config: the user's values over the shipped ones, checked key by key."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
+
+from lymphstage.errors import InputError, refuse
+from lymphstage.project.settings import Method, MetricSettings, Resources, Section
+
+Model = TypeVar("Model", bound=BaseModel)
+Dataset = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+class Lineage(Section):
+    """Where an experiment's detector comes from."""
+
+    datasets: Annotated[tuple[Dataset, ...], OneOrMore] = Field((), description="Datasets to train on, in equal shares")
+    init: str | None = Field(None, description="An experiment or a model folder to start from")
+    ewc: Annotated[tuple[str, ...], OneOrMore] = Field(
+        (), description="Experiments whose own task is protected, or model folders, all of whose tasks are"
+    )
+    model: str | None = Field(None, description="A model folder that is applied as it is, and never trained")
+
+
+class ExperimentEntry(Lineage, Method):
+    """An experiment as the config writes it."""
+
+
+class Config(Method):
+    slides: Path = Field(Path("slides.csv"), description="The slide sheet")
+    results: Path = Field(Path("results"), description="The folder for all outputs")
+    experiments: dict[str, dict[str, Any]] = Field(min_length=1, description="By name; replaces the shipped list")
+    staging_schemes: dict[Dataset, Literal["pn", "count"]] = Field(
+        {"breast": "pn"}, description="By dataset: `pn` gives breast pN stages; `count`, as for any not listed, none"
+    )
+    metrics: MetricSettings = MetricSettings()
+    resources: Resources = Resources()
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"The config {path} is not valid YAML: {error}") from error
+    if not isinstance(values, dict):
+        raise InputError(f"The config {path} must hold keys and values")
+    return values
+
+
+def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay values over others, section by section. A list of experiments replaces the other whole."""
+    values = dict(base)
+    for key, value in overrides.items():
+        if key != "experiments" and isinstance(value, Mapping) and isinstance(values.get(key), Mapping):
+            value = {**values[key], **value}
+        values[key] = value
+    return values
+
+
+def checked(model: type[Model], values: Mapping[str, Any], faults: list[str], prefix: str = "") -> Model | None:
+    """Return the values as the model, or add to `faults` what is wrong with each key."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        for fault in error.errors():
+            key = prefix + ".".join(map(str, fault["loc"]))
+            if fault["type"] == "extra_forbidden":
+                faults.append(f"{key} is an unknown key{_suggestion(model, str(fault['loc'][-1]))}")
+            else:
+                given = "" if isinstance(fault["input"], Mapping) else f" (it is {fault['input']!r})"
+                faults.append(f"{key}: {fault['msg'].removeprefix('Value error, ')}{given}")
+        return None
+
+
+def _suggestion(model: type[BaseModel], key: str) -> str:
+    known = {name: name for name in model.model_fields}
+    for section, field in model.model_fields.items():
+        if isinstance(field.default, Section):
+            known |= {name: f"{section}.{name}" for name in type(field.default).model_fields}
+    meant = difflib.get_close_matches(key.lower(), known, n=1)
+    return f"; did you mean {known[meant[0]]}?" if meant else ""
+
+
+def check_config(values: Mapping[str, Any]) -> Config:
+    faults: list[str] = []
+    config = checked(Config, values, faults)
+    if config and set("{}") & set(str(config.results)):
+        faults.append(f"results: Snakemake cannot write to a path with braces (it is {str(config.results)!r})")
+    refuse("The config", faults)
+    assert config
+    return config

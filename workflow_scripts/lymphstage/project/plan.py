@@ -1,0 +1,85 @@
+"""The plan: the config and the sheet, checked and resolved. Jobs read a frozen copy, never the user's files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from lymphstage.errors import refuse
+from lymphstage.project.config import check_config
+from lymphstage.project.experiments import Experiment, missing_training_data, resolve_experiments
+from lymphstage.project.fingerprints import key_of
+from lymphstage.project.paths import TEST, Results
+from lymphstage.project.rows import SlideRow, Split
+from lymphstage.project.settings import MetricSettings, Resources, Section
+from lymphstage.project.sheet import read_sheet
+from lymphstage.storage import write_text
+
+PLAN_VARIABLE = "LYMPHSTAGE_PLAN"
+
+
+class Plan(Section):
+    results: Results
+    slides: dict[str, SlideRow]
+    experiments: dict[str, Experiment]
+    staged_datasets: tuple[str, ...]
+    metrics: MetricSettings
+    resources: Resources
+
+    @classmethod
+    def from_config(cls, values: Mapping[str, Any]) -> Self:
+        config = check_config(values)
+        experiments = resolve_experiments(config)
+        rows = read_sheet(config.slides)
+        refuse("The config", [fault for each in experiments.values() for fault in missing_training_data(each, rows)])
+        return cls(
+            results=Results(config.results),
+            slides={row.slide: row for row in rows},
+            experiments=experiments,
+            staged_datasets=tuple(sorted(name for name, scheme in config.staging_schemes.items() if scheme == "pn")),
+            metrics=config.metrics,
+            resources=config.resources,
+        )
+
+    def freeze(self) -> None:
+        """Hand this plan to every job that starts from now on, whatever happens to the config meanwhile."""
+        path = (self.results.root / f"plans/{key_of(self)}.json").absolute()
+        write_text(path, self.model_dump_json())
+        os.environ[PLAN_VARIABLE] = str(path)
+
+    @classmethod
+    def frozen(cls) -> Self:
+        return cls.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes())
+
+    def look_up(self, wildcards: Mapping[str, str]) -> dict[str, Any]:
+        """Return a job's wildcards, with the experiment and the slide in place of their names."""
+        tables: dict[str, Mapping[str, Any]] = {"experiment": self.experiments, "slide": self.slides}
+        return {name: tables[name][value] if name in tables else value for name, value in wildcards.items()}
+
+    def rows(self, *splits: Split) -> list[SlideRow]:
+        return [row for row in self.slides.values() if row.split in splits]
+
+    def training_rows(self, experiment: Experiment, *splits: Split) -> list[SlideRow]:
+        """Return the slides that supply patches. A positive slide without outlines has none to give."""
+        rows = (row for row in self.rows(*splits) if row.dataset in experiment.datasets)
+        return [row for row in rows if row.annotation or row.exhaustive]
+
+    def staged_rows(self) -> list[SlideRow]:
+        return self.rows(Split.STAGE_TRAIN, Split.STAGE_VAL, Split.TEST, Split.PREDICT)
+
+    def scored_rows(self, scope: str) -> list[SlideRow]:
+        return self.rows(Split.STAGE_VAL, Split.TEST) if scope == TEST else self.rows(Split.VAL)
+
+    def reported_rows(self, scope: str) -> list[SlideRow]:
+        return self.staged_rows() if scope == TEST else self.scored_rows(scope)
+
+    def patient_rows(self) -> list[SlideRow]:
+        """Return every slide of the patients who are to be staged, also those that are never mapped."""
+        patients = {row.patient for row in self.staged_rows() if row.patient}
+        return [row for row in self.slides.values() if row.patient in patients]
+
+    def with_mask_key(self, key: str) -> Experiment:
+        return next(experiment for experiment in self.experiments.values() if experiment.mask_key == key)
+
+    def with_cache_key(self, key: str) -> Experiment:
+        return next(experiment for experiment in self.experiments.values() if experiment.cache_key == key)

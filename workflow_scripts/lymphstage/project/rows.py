@@ -1,0 +1,70 @@
+"""One row of the slide sheet, and the words that it is written in."""
+
+from enum import StrEnum
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+# Snakemake and Slurm mishandle other characters in the names of jobs and files.
+ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,149}"
+ID_RULE = "must start with a letter or digit, and hold at most 150 letters, digits, dots, hyphens and underscores"
+MPP_BOUNDS = (0.05, 10.0)
+
+
+class Split(StrEnum):
+    TRAIN = "train"
+    VAL = "val"
+    STAGE_TRAIN = "stage_train"
+    STAGE_VAL = "stage_val"
+    TEST = "test"
+    PREDICT = "predict"
+
+
+class Category(StrEnum):
+    """A slide's largest metastasis, from mildest to worst."""
+
+    NEGATIVE = "negative"
+    ITC = "itc"
+    MICRO = "micro"
+    MACRO = "macro"
+
+    @property
+    def rank(self) -> int:
+        return list(Category).index(self)
+
+
+UNSIZED = "positive"
+LABELS = (*(category.value for category in Category), UNSIZED)
+
+
+class Source(BaseModel):
+    """A user's file, known by its content."""
+
+    model_config = ConfigDict(frozen=True)
+    path: Path
+    fingerprint: str
+
+
+class SlideRow(BaseModel):
+    model_config = ConfigDict(frozen=True)
+    slide: str
+    file: Source
+    dataset: str
+    split: Split
+    cohort: str
+    label: str | None
+    patient: str | None
+    node: str | None
+    annotation: Source | None
+    exhaustive: bool
+    mask: Source | None
+    mpp: float | None
+
+    @property
+    def positive(self) -> bool:
+        return self.label not in (None, Category.NEGATIVE)
+
+    @property
+    def category(self) -> Category | None:
+        """The true category, where the label gives one."""
+        return None if self.label is None or self.label == UNSIZED else Category(self.label)

@@ -1,0 +1,138 @@
+"""Checking the slide sheet. All faults are listed at once, by row."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from pathlib import Path
+
+from lymphstage.errors import refuse
+from lymphstage.project.fingerprints import fingerprint, sampled_fingerprint
+from lymphstage.project.rows import ID_PATTERN, ID_RULE, LABELS, MPP_BOUNDS, UNSIZED, Category, SlideRow, Source, Split
+from lymphstage.project.table import Cells, read_cells
+
+YES, NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
+FITTED_SPLITS = {Split.TRAIN, Split.VAL, Split.STAGE_TRAIN}
+SCORED_SPLITS = {Split.STAGE_VAL, Split.TEST}
+
+
+def read_sheet(path: Path) -> list[SlideRow]:
+    """Return the rows in the order of their ids, so that reordering the sheet changes no result."""
+    rows, faults = {}, []
+    for number, cells in read_cells(path).items():
+        parser = _RowParser(cells, path.absolute().parent)
+        if row := parser.parse():
+            rows[number] = row
+        faults += [f"row {number}: {fault}" for fault in parser.faults]
+    faults += _clashes(rows)
+    refuse(f"The slide sheet {path}", faults or ([] if rows else ["it lists no slide"]))
+    return sorted(rows.values(), key=lambda row: row.slide)
+
+
+class _RowParser:
+    def __init__(self, cells: Cells, folder: Path) -> None:
+        self._cells = cells
+        self._folder = folder
+        self.faults: list[str] = []
+
+    def parse(self) -> SlideRow | None:
+        cells = self._cells
+        self.faults += [f"{column} is empty" for column in ("path", "dataset", "split") if not cells[column]]
+        slide, file = self._id(), self._source("path", sampled_fingerprint)
+        split, label = self._choice("split", list(Split)), self._choice("label", LABELS)
+        annotation, mask = self._source("annotation", fingerprint), self._source("mask", fingerprint)
+        exhaustive, mpp = self._exhaustive(label), self._mpp()
+        if split and split != Split.PREDICT and not cells["label"]:
+            self.faults.append(f"label is empty, but a {split} slide needs one")
+        if split in (Split.STAGE_TRAIN, Split.STAGE_VAL) and label == UNSIZED:
+            self.faults.append(f"label {UNSIZED!r} gives no size, but a {split} slide needs one")
+        if cells["node"] and not cells["patient"]:
+            self.faults.append("node is given without a patient")
+        cohort = (cells["cohort"] or cells["dataset"]).lower()
+        if split == Split.TEST and cohort == Split.STAGE_VAL:
+            self.faults.append(f"the cohort name {cohort!r} is kept for the {cohort} split")
+        if self.faults or not file or not split:
+            return None
+        return SlideRow(
+            slide=slide,
+            file=file,
+            dataset=cells["dataset"].lower(),
+            split=Split(split),
+            cohort=cohort,
+            label=label,
+            patient=cells["patient"] or None,
+            node=cells["node"].lower() or None,
+            annotation=annotation,
+            exhaustive=exhaustive,
+            mask=mask,
+            mpp=mpp,
+        )
+
+    def _id(self) -> str:
+        stem = re.sub(r"[^A-Za-z0-9._-]+", "_", Path(self._cells["path"]).stem).lstrip("._-")
+        slide = self._cells["slide"] or stem
+        if self._cells["path"] and not re.fullmatch(ID_PATTERN, slide):
+            self.faults.append(f"slide {slide!r} {ID_RULE}")
+        return slide
+
+    def _choice(self, column: str, choices: Sequence[str]) -> str | None:
+        value = self._cells[column].lower()
+        if value and value not in choices:
+            self.faults.append(f"{column} {self._cells[column]!r} is none of {', '.join(choices)}")
+        return value if value in choices else None
+
+    def _source(self, column: str, identify: Callable[[Path], str]) -> Source | None:
+        if not self._cells[column]:
+            return None
+        path = self._folder / self._cells[column]
+        try:
+            return Source(path=path, fingerprint=identify(path))
+        except (OSError, ValueError) as error:
+            self.faults.append(f"{column} {path} cannot be read: {getattr(error, 'strerror', error)}")
+            return None
+
+    def _exhaustive(self, label: str | None) -> bool:
+        stated = self._choice("exhaustive", YES + NO)
+        # Whatever the column says, a negative slide has no lesion to miss, and a bare positive one has.
+        return label == Category.NEGATIVE or (bool(self._cells["annotation"]) and stated not in NO)
+
+    def _mpp(self) -> float | None:
+        if not (text := self._cells["mpp"]):
+            return None
+        try:
+            if MPP_BOUNDS[0] <= (mpp := float(text.replace(",", "."))) <= MPP_BOUNDS[1]:
+                return mpp
+        except ValueError:
+            pass
+        self.faults.append(f"mpp {text!r} is no number of micrometres from {MPP_BOUNDS[0]:g} to {MPP_BOUNDS[1]:g}")
+        return None
+
+
+def _clashes(rows: dict[int, SlideRow]) -> Iterator[str]:
+    def sharing(key: Callable[[SlideRow], Hashable]) -> Iterator[tuple[str, list[SlideRow]]]:
+        groups = defaultdict(list)
+        for number, row in rows.items():
+            groups[key(row)].append(number)
+        for value, numbers in groups.items():
+            if value and len(numbers) > 1:
+                yield f"rows {', '.join(map(str, numbers))}", [rows[number] for number in numbers]
+
+    for where, group in sharing(lambda row: row.slide.lower()):
+        yield f"{where}: the id {group[0].slide!r} is used more than once"
+    for where, group in sharing(lambda row: row.file.fingerprint):
+        if leak := _leak(group):
+            yield f"{where}: the same slide file {leak}"
+    for where, group in sharing(lambda row: row.patient and row.patient.lower()):
+        patient = f"{where}: patient {group[0].patient!r}"
+        if leak := _leak(group):
+            yield f"{patient} {leak}"
+        if len({row.patient for row in group}) > 1:
+            yield f"{patient} is written in more than one letter case"
+        if len({row.dataset for row in group}) > 1:
+            yield f"{patient} is in more than one dataset; give different patients different ids"
+
+
+def _leak(group: list[SlideRow]) -> str | None:
+    splits = {row.split for row in group}
+    if splits & FITTED_SPLITS and splits & SCORED_SPLITS:
+        return f"is both trained and scored on ({', '.join(sorted(splits))})"
+    return None

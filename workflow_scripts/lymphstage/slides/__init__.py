@@ -1,0 +1,1 @@
+"""Pixels, outlines and tissue of one slide."""

@@ -1,0 +1,1 @@
+"""From a likelihood map to detections, slide categories and patient stages."""

@@ -1,0 +1,96 @@
+"""How results reach the disk: atomically, and with their format's version."""
+
+import csv
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lymphstage.errors import InputError
+
+if TYPE_CHECKING:
+    import h5py
+
+FORMAT_VERSIONS = {
+    "mask": 1,
+    "outlines": 1,
+    "cache": 1,
+    "model": 1,
+    "fisher": 1,
+    "stager": 1,
+    "map": 1,
+    "finding": 1,
+    "evaluation": 1,
+}
+
+
+def format_of(kind: str) -> str:
+    return f"lymphstage-{kind}/{FORMAT_VERSIONS[kind]}"
+
+
+def check_format(path: Path, kind: str, found: object) -> None:
+    if found != format_of(kind):
+        raise InputError(f"{path} has the format {found}, but this release of lymphstage reads {format_of(kind)}")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format": format_of(kind), **content}, indent=1, allow_nan=False))
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    check_format(path, kind, content.pop("format", None))
+    return content
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows([_as_cell(row[column]) for column in columns] for row in rows)
+
+
+def _as_cell(value: object) -> object:
+    """Keep a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
+
+
+@contextmanager
+def create_hdf5(path: Path, kind: str) -> Iterator["h5py.File"]:
+    import h5py  # Not at the top: every Snakemake process imports this module.
+
+    # Cluster file systems often lack locks, and a file that appears atomically needs none.
+    with atomic(path) as scratch, h5py.File(scratch, "w", locking=False) as file:
+        file.attrs["format"] = format_of(kind)
+        yield file
+
+
+def open_hdf5(path: Path, kind: str) -> "h5py.File":
+    import h5py
+
+    # No reader returns to a chunk soon, so a chunk cache would only cost memory for each open file.
+    file = h5py.File(path, "r", locking=False, rdcc_nbytes=0)
+    check_format(path, kind, file.attrs.get("format"))
+    return file

@@ -1,0 +1,1 @@
+"""Fitting a detector, and protecting what it has learnt."""

@@ -1,0 +1,49 @@
+"""Elastic weight consolidation: the Fisher matrix of a task, and the penalty for leaving its weights."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+from torch.func import functional_call, grad_and_value, vmap
+
+from lymphstage.networks.densenet import DenseNet
+from lymphstage.networks.files import Task, Tensors
+
+
+def mean_fisher(network: DenseNet, batches: Iterable[Tensor]) -> Tensors:
+    """Return the diagonal Fisher information, as a mean over 279 px patches.
+
+    It is the expected squared gradient of each patch's log-likelihood. With two classes, that is p (1 − p) times the
+    squared gradient of the log-odds, so no labels need to be drawn.
+    """
+    network.eval()
+    weights = {name: parameter.detach() for name, parameter in network.named_parameters()}
+
+    def log_odds(weights: Tensors, patch: Tensor) -> Tensor:
+        return functional_call(network, weights, patch[None]).squeeze()
+
+    sums = {name: torch.zeros_like(weight) for name, weight in weights.items()}
+    count = 0
+    for patches in batches:
+        gradients, odds = vmap(grad_and_value(log_odds), in_dims=(None, 0))(weights, patches)
+        variance = odds.sigmoid() * (-odds).sigmoid()
+        for name, gradient in gradients.items():
+            sums[name] += torch.tensordot(variance, gradient.square(), dims=1)
+        count += len(patches)
+    return {name: total / count for name, total in sums.items()}
+
+
+class Penalty:
+    """φ / T · Σ_t Σ_i F_t,i (θ_i − θ*_t,i)², over T earlier tasks."""
+
+    def __init__(self, network: DenseNet, tasks: Sequence[Task], weight: float) -> None:
+        self._parameters = dict(network.named_parameters())
+        device = network.head.weight.device
+        self._fisher = torch.stack([self._flat(task.fisher) for task in tasks]).to(device) * weight / len(tasks)
+        self._anchors = torch.stack([self._flat(task.anchor) for task in tasks]).to(device)
+
+    def _flat(self, tensors: Tensors | dict[str, torch.nn.Parameter]) -> Tensor:
+        return torch.cat([tensors[name].flatten() for name in self._parameters])
+
+    def __call__(self) -> Tensor:
+        return (self._fisher * (self._flat(self._parameters) - self._anchors).square()).sum()

@@ -1,0 +1,134 @@
+"""Training one detector."""
+
+import copy
+import logging
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lymphstage.errors import InputError
+from lymphstage.networks.densenet import DenseNet
+from lymphstage.networks.device import computing_in
+from lymphstage.networks.files import Task
+from lymphstage.patches.augmentation import UNCHANGED
+from lymphstage.patches.batches import PatchStream
+from lymphstage.patches.cache import Label
+from lymphstage.patches.sampling import Sampler
+from lymphstage.project.settings import PATCH_PX, Method, TrainingSettings
+from lymphstage.training.ewc import Penalty, mean_fisher
+from lymphstage.training.schedule import Schedule
+
+TRAINING_STREAM, VALIDATION_STREAM, FISHER_STREAM = range(3)
+FISHER_BATCH = {"cpu": 1, "cuda": 32}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    epoch: int
+    last_rate: float
+    loss: float
+    validation_loss: float
+    validation_accuracy: float
+    best: bool
+    seconds: float
+
+
+def fresh_network(method: Method) -> DenseNet:
+    torch.manual_seed(method.training.seed)
+    return DenseNet(method.network)
+
+
+def train(
+    network: DenseNet,
+    training: Sampler,
+    validation: Sampler,
+    protected: Sequence[Task],
+    method: Method,
+    device: torch.device,
+) -> list[Epoch]:
+    """Train in place, and leave the network with the weights of its best epoch."""
+    settings = method.training
+    torch.backends.cudnn.deterministic = True
+    network.placed(device)
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = settings.batch_norm_momentum
+    optimiser = _adam(network, settings)
+    penalty = Penalty(network, protected, settings.ewc_weight) if protected else None
+    fresh = PatchStream(training, settings.crop_px, method.augmentation, (settings.seed, TRAINING_STREAM))
+    fixed = PatchStream(validation, settings.crop_px, UNCHANGED, (settings.seed, VALIDATION_STREAM))
+    steps = math.ceil(settings.epoch_patches / settings.batch_size)
+    epoch_patches = steps * settings.batch_size
+
+    schedule, history, best_state = Schedule(settings), [], network.state_dict()
+    while not schedule.finished:
+        started = time.monotonic()
+        network.train()
+        indices = range(schedule.epochs * epoch_patches, (schedule.epochs + 1) * epoch_patches)
+        total = torch.zeros((), device=device)
+        for step, (images, labels) in enumerate(fresh.batches(indices, settings.batch_size, device)):
+            rate = schedule.rate((step + 0.5) / steps)
+            for group in optimiser.param_groups:
+                group["lr"] = rate
+            with computing_in(settings.precision, device):
+                summed, _, cells = tally(network(images), labels)
+            loss = summed / cells
+            optimiser.zero_grad()
+            (loss + penalty() if penalty else loss).backward()
+            optimiser.step()
+            total += loss.detach()
+        if not total.isfinite():
+            raise InputError("Training diverged: the loss is not finite. Lower training.learning_rate")
+
+        batches = fixed.batches(range(settings.validation_patches), settings.batch_size, device)
+        validation_loss, accuracy = _validate(network, batches, settings, device)
+        if best := schedule.end_epoch(accuracy):
+            best_state = copy.deepcopy(network.state_dict())
+        seconds = round(time.monotonic() - started, 1)
+        history.append(Epoch(schedule.epochs, rate, total.item() / steps, validation_loss, accuracy, best, seconds))
+        log.info("%s", history[-1])
+    network.load_state_dict(best_state)
+    network.eval()
+    return history
+
+
+def consolidate(network: DenseNet, training: Sampler, method: Method, device: torch.device) -> Task:
+    """Return what later training needs to protect this network's task."""
+    stream = PatchStream(training, PATCH_PX, method.augmentation, (method.training.seed, FISHER_STREAM))
+    batches = stream.batches(range(method.fisher.patches), FISHER_BATCH[device.type], device)
+    fisher = mean_fisher(network.to(device), (images for images, _ in batches))
+    anchor = {name: parameter.detach().clone() for name, parameter in network.named_parameters()}
+    return Task(anchor, {name: mean * method.fisher.scale for name, mean in fisher.items()})
+
+
+def tally(log_odds: Tensor, labels: Tensor) -> Tensor:
+    """Return the summed cross-entropy, the number of right answers and the number of cells whose label is known."""
+    known, tumour = labels != Label.UNKNOWN, labels == Label.TUMOUR
+    loss = functional.binary_cross_entropy_with_logits(log_odds, tumour.float(), known.float(), reduction="sum")
+    return torch.stack([loss, (((log_odds > 0) == tumour) & known).sum(), known.sum()])
+
+
+def _adam(network: DenseNet, settings: TrainingSettings) -> torch.optim.Adam:
+    others = [parameter for parameter in network.parameters() if parameter.ndim == 1]
+    # The gradient of l2 · Σ w² is 2 · l2 · w.
+    groups = [{"params": network.kernels(), "weight_decay": 2 * settings.l2}, {"params": others}]
+    return torch.optim.Adam(groups, settings.learning_rate, fused=True)
+
+
+def _validate(
+    network: DenseNet, batches: Iterable[tuple[Tensor, Tensor]], settings: TrainingSettings, device: torch.device
+) -> tuple[float, float]:
+    folded = network.folded().placed(device)
+    totals = torch.zeros(3, dtype=torch.float64, device=device)
+    for images, labels in batches:
+        with torch.inference_mode(), computing_in(settings.precision, device):
+            totals += tally(folded(images), labels)
+    loss, right, cells = totals.tolist()
+    return loss / cells, right / cells
