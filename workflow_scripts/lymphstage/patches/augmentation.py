@@ -32,7 +32,9 @@ def augment(
     turns = uniform(0, 4).floor() * settings.turn
     images, cell_labels = warp(context, labels, crop_px, mirrored, turns, uniform(*settings.scale))
     if settings.hue or settings.saturation or settings.brightness:
-        images = recolour(images, around(0, settings.hue), around(1, settings.saturation), around(1, settings.brightness))
+        images = recolour(
+            images, around(0, settings.hue), around(1, settings.saturation), around(1, settings.brightness)
+        )
     if settings.contrast != (1, 1):
         images = stretch_contrast(images, uniform(*settings.contrast))
     if settings.noise:

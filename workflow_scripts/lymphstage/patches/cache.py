@@ -39,7 +39,7 @@ class Label(IntEnum):
 
 @dataclass(frozen=True)
 class Truth:
-    """What is known of a slide. Unless its outlines are exhaustive, the rest of its tissue is not known to be normal."""
+    """What is known of a slide. Tissue outside its outlines is normal only if they are exhaustive."""
 
     mask: TissueMask
     tumour: shapely.Geometry
@@ -48,7 +48,7 @@ class Truth:
     def labels(self, grid: Grid) -> np.ndarray:
         labels = np.full(grid.shape, Label.UNKNOWN, np.uint8)
         if self.exhaustive:
-            labels[self.mask.grid.sample(self.mask.tissue, grid)] = Label.NORMAL
+            labels[self.mask.on(grid)] = Label.NORMAL
         labels[grid.rasterise(self.tumour)] = Label.TUMOUR
         return labels
 

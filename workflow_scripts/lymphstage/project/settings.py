@@ -34,7 +34,7 @@ class Section(BaseModel):
 class TissueSettings(Section):
     spacing_um: float = Field(8.0, ge=1, le=64, description="Pixel size of the mask")
     threshold_bounds: Bounds = Field(
-        (0.03, 0.08), description="Limits on Otsu's saturation threshold, so that it splits neither glass nor tissue"
+        (0.03, 0.08), description="Limits on Otsu's chroma threshold, so that it splits neither glass nor tissue"
     )
     black_below: float = Field(0.12, ge=0, lt=1, description="Darker pixels are unscanned area")
     closing_um: float = Field(24.0, ge=0, description="Radius of the closing")

@@ -88,4 +88,5 @@ def _enclosed(points: np.ndarray) -> shapely.Geometry:
     polygon = shapely.Polygon(points)
     if polygon.is_valid:
         return polygon
-    return shapely.union_all(polygons_of(shapely.polygonize(shapely.get_parts(shapely.node(polygon.exterior)))))
+    faces = shapely.polygonize(shapely.get_parts(shapely.node(polygon.exterior)))
+    return shapely.union_all(shapely.get_parts(faces))

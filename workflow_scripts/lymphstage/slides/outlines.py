@@ -19,7 +19,9 @@ def checked_tumour(row: SlideRow, slide: Slide) -> shapely.MultiPolygon:
     if not tumour.is_empty and not row.positive:
         raise InputError(f"{path} outlines tumour, but the slide is labelled {row.label}. Mend one of the two")
     if tumour.is_empty and row.positive and row.exhaustive:
-        raise InputError(f"{path} outlines no tumour, but the slide is {row.label}. Mend it, or set exhaustive to false")
+        raise InputError(
+            f"{path} outlines no tumour, but the slide is {row.label}. Mend it, or set exhaustive to false"
+        )
     scanned = shapely.box(0, 0, *slide.size_um)
     if outside := sum(shapely.intersection(lesion, scanned).area == 0 for lesion in polygons_of(tumour)):
         raise InputError(f"{path} has {outside} outlines outside {slide.path}. Were they drawn on another slide?")

@@ -1,4 +1,4 @@
-"""Tissue masks: Otsu's threshold on saturation, cleaned by morphology."""
+"""Tissue masks: Otsu's threshold on chroma, cleaned by morphology."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,13 +47,16 @@ def find_tissue(slide: Slide, settings: TissueSettings) -> TissueMask:
 
 
 def segment(rgb: np.ndarray, spacing_um: float, settings: TissueSettings) -> np.ndarray:
-    _, saturation, brightness = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
+    channels = cv2.split(rgb)
+    brightness = np.maximum.reduce(channels)
+    # Not saturation, which is high in the dark greys of dust and coverslip edges.
+    chroma = brightness - np.minimum.reduce(channels)
     scanned = brightness >= 255 * settings.black_below
     if not scanned.any():
         return scanned
-    otsu, _ = cv2.threshold(saturation[scanned], 0, 255, cv2.THRESH_OTSU)
+    otsu, _ = cv2.threshold(chroma[scanned], 0, 255, cv2.THRESH_OTSU)
     # Unbounded, Otsu would split dark lymphoid tissue from pale tissue, and tumour is often the pale one.
-    stained = scanned & (saturation > 255 * np.clip(otsu / 255, *settings.threshold_bounds))
+    stained = scanned & (chroma > 255 * np.clip(otsu / 255, *settings.threshold_bounds))
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(settings.closing_um / spacing_um) + 1,) * 2)
     closed = cv2.morphologyEx(stained.view(np.uint8), cv2.MORPH_CLOSE, disc).view(bool)
     tissue = closed & ~_islands(closed, settings.min_area_um2 / spacing_um**2)
@@ -67,7 +70,7 @@ def _islands(marked: np.ndarray, below_px: float, spare_frame: bool = False) -> 
     small = statistics[:, cv2.CC_STAT_AREA] < below_px
     if spare_frame:
         small[labels[0, 0]] = False
-    return marked & small[labels]
+    return marked & small[np.asarray(labels, np.int32)]
 
 
 def read_given_mask(path: Path, slide: Slide, settings: TissueSettings) -> TissueMask:

@@ -56,7 +56,9 @@ def largest_region(heat: LikelihoodMap, threshold: float) -> Region:
         window = np.s_[top : top + height, left : left + width]
         inside = labels[window] == label
         values = heat.likelihood[window][inside]
-        region = Region(_diameter(inside) * spacing_um, cells * spacing_um**2, float(values.max()), float(values.mean()))
+        region = Region(
+            _diameter(inside) * spacing_um, cells * spacing_um**2, float(values.max()), float(values.mean())
+        )
         largest = max(largest, region)
     return largest
 

@@ -118,7 +118,7 @@ def tally(log_odds: Tensor, labels: Tensor) -> Tensor:
 def _adam(network: DenseNet, settings: TrainingSettings) -> torch.optim.Adam:
     others = [parameter for parameter in network.parameters() if parameter.ndim == 1]
     # The gradient of l2 · Σ w² is 2 · l2 · w.
-    groups = [{"params": network.kernels(), "weight_decay": 2 * settings.l2}, {"params": others}]
+    groups: list[dict] = [{"params": network.kernels(), "weight_decay": 2 * settings.l2}, {"params": others}]
     return torch.optim.Adam(groups, settings.learning_rate, fused=True)
 
 

@@ -25,7 +25,7 @@ def main(job: str, log_path: str, *pairs: str) -> int:
     subject = " ".join([job, *(value for name, value in wildcards.items() if name != "key")])
     log = logging.getLogger("lymphstage")
     log.setLevel(logging.INFO)
-    handlers = [logging.StreamHandler(), logging.FileHandler(log_path, encoding="utf-8")]
+    handlers: list[logging.Handler] = [logging.StreamHandler(), logging.FileHandler(log_path, encoding="utf-8")]
     logging.basicConfig(format=f"%(levelname)s [{subject}] %(message)s", handlers=handlers)
     keep_freed_memory()
     try:

@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from lymphstage.cli.jobs.stager import load_findings
+from lymphstage.cli.jobs.findings import load_findings
 from lymphstage.metrics.evaluation import Cohort, Evaluation
 from lymphstage.metrics.froc import Matches, match
 from lymphstage.project.experiments import Experiment

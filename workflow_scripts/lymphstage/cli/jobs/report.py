@@ -1,4 +1,4 @@
-from lymphstage.cli.jobs.stager import load_findings
+from lymphstage.cli.jobs.findings import load_findings
 from lymphstage.metrics.evaluation import Evaluation
 from lymphstage.project.plan import Plan
 from lymphstage.report.page import render

@@ -1,6 +1,6 @@
 from dataclasses import asdict
 
-from lymphstage.cli.jobs.stager import load_findings
+from lymphstage.cli.jobs.findings import load_findings
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.plan import Plan
 from lymphstage.staging.findings import OK
@@ -18,7 +18,11 @@ def run(plan: Plan, experiment: Experiment) -> None:
     categories, source = stager.categorise(findings), {"category_from": stager.description}
     slides = []
     for slide, finding in findings.items():
-        cells = dict.fromkeys(SLIDE_COLUMNS) | {"slide": slide, "status": finding.status, "split": plan.slides[slide].split}
+        cells = dict.fromkeys(SLIDE_COLUMNS) | {
+            "slide": slide,
+            "status": finding.status,
+            "split": plan.slides[slide].split,
+        }
         if finding.status == OK:
             diameter_um = round(finding.largest.diameter_um)
             cells |= {"score": finding.score, "category": categories[slide], "diameter_um": diameter_um, **source}

@@ -1,0 +1,2 @@
+experiments:
+  a: {datasets: [breast]}

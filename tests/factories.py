@@ -1,0 +1,64 @@
+"""Small slides, networks and rows for tests."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from lymphstage.demo.slides import write_pyramid
+from lymphstage.inference.maps import LikelihoodMap
+from lymphstage.networks.densenet import DenseNet
+from lymphstage.project.rows import SlideRow, Source
+from lymphstage.project.settings import NetworkSettings
+from lymphstage.slides.geometry import Grid
+from lymphstage.slides.reader import Slide
+from lymphstage.slides.tissue import TissueMask
+
+CPU = torch.device("cpu")
+DEVICES = [CPU, torch.device("cuda")] if torch.cuda.is_available() else [CPU]
+SLIM = NetworkSettings(stem_filters=8, bottleneck_filters=8, growth_filters=4)
+PINK, PURPLE, GLASS = (230, 150, 200), (60, 20, 120), (243, 243, 243)
+
+
+def lossless_slide(path, pixels, mpp=0.5, downsamples=(1,)):
+    write_pyramid(path, np.ascontiguousarray(pixels), mpp, downsamples, compression="zlib")
+    return Slide(path)
+
+
+def noise(shape, seed=0):
+    return np.random.default_rng(seed).integers(256, size=(*shape, 3), dtype=np.uint8)
+
+
+def all_tissue(slide):
+    grid = slide.view(8).grid
+    return TissueMask(np.ones(grid.shape, bool), grid)
+
+
+def random_network(settings=SLIM, seed=0):
+    """A network with batch-norm statistics of its own, whose output varies with its input."""
+    torch.manual_seed(seed)
+    network = DenseNet(settings)
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1.0
+            nn.init.uniform_(module.weight, 0.7, 1.3)
+            nn.init.uniform_(module.bias, -0.2, 0.2)
+    with torch.no_grad():
+        network(torch.rand(4, 3, 311, 311))
+    return network.eval()
+
+
+def heat_of(likelihood, spacing_um=8.0):
+    likelihood = np.asarray(likelihood, np.float32)
+    return LikelihoodMap(likelihood, Grid(spacing_um, likelihood.shape), mpp=0.25, tissue_cells=likelihood.size)
+
+
+def row_of(slide, **values):
+    defaults = dict.fromkeys(("patient", "node", "annotation", "mask", "mpp"))
+    defaults |= {"dataset": "breast", "split": "test", "cohort": "breast", "label": "negative", "exhaustive": True}
+    return SlideRow(slide=slide, file=Source(path=Path(slide), fingerprint=slide), **defaults | values)
+
+
+def square(left, top, side):
+    return np.array([(left, top), (left + side, top), (left + side, top + side), (left, top + side)])

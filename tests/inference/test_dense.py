@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from factories import CPU, DEVICES, GLASS, PINK, PURPLE, SLIM, all_tissue, lossless_slide, noise, random_network
+from lymphstage.errors import InputError
+from lymphstage.inference.dense import map_slide
+from lymphstage.inference.maps import LikelihoodMap
+from lymphstage.inference.tiling import tiles_over
+from lymphstage.networks.densenet import DenseNet
+from lymphstage.project.settings import DetectionSettings, InferenceSettings, NetworkSettings, TissueSettings
+from lymphstage.slides.tissue import find_tissue
+from lymphstage.staging.detections import detect
+
+
+def mapped(network, slide, orientations=1, tile_px=512, mask=None, device=CPU):
+    settings = InferenceSettings(orientations=orientations, precision="float32")
+    return map_slide(network, slide, mask or all_tissue(slide), settings, tile_px, device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("settings", "orientations", "shape"), [(NetworkSettings(), 1, (70, 100)), (SLIM, 8, (90, 75))]
+)
+def test_a_tiled_map_equals_the_patch_by_patch_map(tmp_path, monkeypatch, settings, orientations, shape, device):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    network, pixels = random_network(settings), noise(shape)
+    heat = mapped(network, lossless_slide(tmp_path / "s.tif", pixels), orientations, tile_px=48, device=device)
+
+    padded = torch.from_numpy(np.pad(pixels, [(139, 139), (139, 139), (0, 0)], constant_values=255)) / 255
+    expected = np.empty(heat.grid.shape)
+    for cell in np.ndindex(heat.grid.shape):
+        x, y = (int(um / 0.5) for um in heat.grid.centres_um(*cell))
+        patch = padded[y : y + 279, x : x + 279].permute(2, 0, 1)
+        views = [side.rot90(k, (1, 2)) for side in (patch, patch.flip(1)) for k in range(4)][:orientations]
+        with torch.no_grad():
+            expected[cell] = network(torch.stack(views)).double().sigmoid().prod() ** (1 / orientations)
+    assert np.ptp(np.log(expected)) > 0.5
+    np.testing.assert_allclose(heat.likelihood, expected, rtol=2e-3, atol=1e-30)
+
+
+@pytest.mark.parametrize("orient", [np.rot90, np.fliplr, lambda image: np.rot90(image, 2)])
+def test_turning_a_slide_turns_its_map(tmp_path, orient):
+    network, pixels = random_network(), noise((205, 331))
+    plain = mapped(network, lossless_slide(tmp_path / "a.tif", pixels), 8, tile_px=192).likelihood
+    turned = mapped(network, lossless_slide(tmp_path / "b.tif", orient(pixels)), 8, tile_px=256).likelihood
+    assert np.ptp(np.log(plain)) > 0.5
+    np.testing.assert_allclose(turned, orient(plain), rtol=2e-3)
+
+
+class DarkSpotDetector(DenseNet):
+    """Has the DenseNet's geometry, and responds to the darkness of the 63 px around each cell's centre."""
+
+    def forward(self, images):
+        dark = (images[:, 0, 108:-108, 108:-108] < 0.5).float()
+        return 20 * functional.avg_pool2d(dark, 63, 16) - 3
+
+
+@pytest.mark.parametrize(
+    ("mpp", "downsamples"),
+    [
+        (0.226, (1, 2, 4)),
+        (0.243, (1, 2, 32)),
+        (0.263, (1, 2)),
+        (0.25, (1, 4, 16)),
+        (0.33, (1, 2)),
+        (0.5, (1,)),
+        (0.7, (1,)),
+    ],
+)
+def test_planted_lesions_are_detected_at_their_level_0_coordinates(tmp_path, mpp, downsamples):
+    height, width, half = (round(um / mpp) for um in (450, 700, 15))
+    planted = [(half, half), (width // 3, height // 2), (width - half, height // 3), (width * 2 // 3, height - half)]
+    pixels = np.full((height, width, 3), PINK, np.uint8)
+    for x, y in planted:
+        pixels[y - half : y + half, x - half : x + half] = PURPLE
+    slide = lossless_slide(tmp_path / "s.tif", pixels, mpp, downsamples)
+    mapped(DarkSpotDetector(SLIM), slide, 8, mask=find_tissue(slide, TissueSettings())).save(tmp_path / "map.h5")
+
+    heat = LikelihoodMap.load(tmp_path / "map.h5")
+    detect(heat, DetectionSettings()).save(tmp_path / "d.csv", heat.mpp)
+    found = sorted(np.loadtxt(tmp_path / "d.csv", delimiter=",")[:, 1:].tolist())
+    np.testing.assert_allclose(found, sorted(planted), atol=heat.grid.spacing_um / 2 / mpp + 2, rtol=0)
+
+
+def test_the_map_is_zero_off_tissue(tmp_path):
+    pixels = np.full((1600, 1600, 3), GLASS, np.uint8)
+    pixels[:320, :320] = pixels[-320:, -320:] = PINK
+    slide = lossless_slide(tmp_path / "s.tif", pixels)
+    likelihood = mapped(
+        DarkSpotDetector(SLIM), slide, tile_px=4096, mask=find_tissue(slide, TissueSettings())
+    ).likelihood
+    assert likelihood[:20, :20].all()
+    assert likelihood[-20:, -20:].all()
+    assert np.count_nonzero(likelihood) <= 2 * 22**2
+
+
+def test_damaged_weights_give_no_map(tmp_path):
+    network = random_network()
+    network.head.bias.data[0] = np.nan
+    with pytest.raises(InputError, match="damaged"):
+        mapped(network, lossless_slide(tmp_path / "s.tif", noise((64, 64))))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_tiles_cover_each_tissue_cell_once_within_their_size(seed):
+    rng = np.random.default_rng(seed)
+    tissue, side = rng.random(rng.integers(1, 90, 2)) < rng.choice([0, 0.005, 0.5]), rng.integers(1, 40)
+    covered = np.zeros(tissue.shape, int)
+    for tile in tiles_over(tissue, side):
+        assert tissue[tile].any()
+        assert max(covered[tile].shape) <= side
+        covered[tile] += 1
+    assert (covered[tissue] == 1).all()

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from factories import row_of
+from lymphstage.metrics.evaluation import Cohort
+from lymphstage.metrics.froc import Matches
+from lymphstage.metrics.intervals import bootstrap_interval
+from lymphstage.project.rows import Category
+from lymphstage.project.settings import MetricSettings
+
+SETTINGS = MetricSettings()
+
+
+@pytest.mark.parametrize("slides_per_patient", [1, 5])
+def test_the_interval_of_a_mean_follows_the_number_of_patients_and_not_of_slides(slides_per_patient):
+    patients = np.random.default_rng(0).normal(size=200)
+    values, units = patients.repeat(slides_per_patient), np.arange(200).repeat(slides_per_patient).astype(str)
+    low, high = bootstrap_interval(lambda weights: np.average(values, weights=weights), units, SETTINGS)
+    half = 1.96 * patients.std() / np.sqrt(200)
+    assert (low, high) == pytest.approx((patients.mean() - half, patients.mean() + half), abs=0.15 * half)
+
+
+def test_a_slide_with_unmarked_lesions_is_left_out_of_froc_only():
+    rows = [row_of("a"), row_of("b", label="micro"), row_of("c", label="positive", exhaustive=False)]
+    cohort = Cohort("breast", rows, SETTINGS)
+    froc = cohort.froc(
+        {"a": Matches(np.empty(0), np.array([0.6]), 0), "b": Matches(np.array([0.9, 0]), np.empty(0), 0)}
+    )
+    auc = cohort.auc({"a": 0.6, "b": 0.9, "c": 0.1})
+    assert (froc.value, froc.n, auc.value, auc.n) == (0.5, 2, 0.5, 3)
+    assert "without 1 slides" in froc.note
+
+
+def test_a_metric_that_is_undefined_says_why():
+    cohort = Cohort("breast", [row_of("a"), row_of("b")], SETTINGS)
+    categories = dict.fromkeys("ab", Category.NEGATIVE)
+    metrics = [
+        cohort.froc(dict.fromkeys("ab", Matches(np.empty(0), np.empty(0), 0))),
+        cohort.auc({"a": 0.1, "b": 0.2}),
+        cohort.kappa(categories, ["breast"]),
+        cohort.slide_kappa(categories),
+    ]
+    assert all(metric.value is None and metric.note for metric in metrics)
+
+
+def test_kappa_counts_the_patients_with_both_stages():
+    labels = {"a": "negative", "b": "micro", "c": "macro", "unsized": "positive", "blank": "macro"}
+    cohort = Cohort("breast", [row_of(slide, patient=slide, label=label) for slide, label in labels.items()], SETTINGS)
+    kappa = cohort.kappa({"a": Category.NEGATIVE} | dict.fromkeys(["b", "c", "unsized"], Category.MACRO), ["breast"])
+    assert (kappa.value, kappa.n) == (pytest.approx(10 / 11), 3)
+    assert "without 2 patients" in kappa.note

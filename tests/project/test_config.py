@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import pytest
+
+from factories import row_of
+from lymphstage.errors import InputError
+from lymphstage.project.config import check_config, merged, read_yaml
+from lymphstage.project.experiments import missing_training_data, resolve_experiments
+from lymphstage.project.settings import Method
+
+ROOT = Path(__file__).parents[2]
+ONE = {"datasets": ["breast"]}
+
+
+def resolve(**values):
+    return resolve_experiments(check_config(merged(read_yaml(ROOT / "config.yaml"), values)))
+
+
+def test_the_shipped_config_holds_the_ten_experiments_with_the_default_settings():
+    def lineage(experiment):
+        return " ".join(experiment.datasets), [parent.path.parent.name for parent in experiment.parents]
+
+    experiments = resolve()
+    assert all(experiment.method == Method() for experiment in experiments.values())
+    assert {name: lineage(experiment) for name, experiment in experiments.items()} == {
+        "specialized_1": ("breast", []),
+        "specialized_2": ("colon", []),
+        "specialized_3": ("head_neck", []),
+        "generic_1": ("breast colon", []),
+        "generic_2": ("breast colon head_neck", []),
+        "extended_1": ("breast colon", ["specialized_1"]),
+        "extended_2": ("breast colon head_neck", ["extended_1"]),
+        "transferred_1": ("colon", ["specialized_1"]),
+        "adapted_1": ("colon", ["specialized_1", "specialized_1"]),
+        "adapted_2": ("head_neck", ["adapted_1", "adapted_1", "specialized_1"]),
+    }
+
+
+def test_the_mosaic_config_holds_six_experiments_on_one_set_of_caches():
+    experiments = resolve(**read_yaml(ROOT / "benchmarks/mosaic.yaml"))
+    assert " ".join(experiments) == "specialized_1 specialized_2 generic_1 extended_1 transferred_1 adapted_1"
+    assert len({experiment.cache_key for experiment in experiments.values()}) == 1
+
+
+def test_an_override_changes_one_key_of_one_experiment():
+    a, b = resolve(training={"seed": 3}, experiments={"a": ONE, "b": ONE | {"training": {"l2": "1e-3"}}}).values()
+    assert (a.method.training.l2, b.method.training.l2, b.method.training.seed) == (1e-4, 1e-3, 3)
+
+
+@pytest.mark.parametrize(
+    ("override", "same_masks", "same_caches"),
+    [
+        ({"training": {"seed": 1}, "augmentation": {"hue": 0}}, True, True),
+        ({"training": {"crop_px": 535}}, True, False),
+        ({"network": {"spacing_um": 1}}, True, False),
+        ({"tissue": {"closing_um": 0}}, False, False),
+    ],
+)
+def test_masks_and_caches_are_keyed_by_the_settings_that_they_use(override, same_masks, same_caches):
+    a, b = resolve(experiments={"a": ONE, "b": ONE | override}).values()
+    assert (a.mask_key == b.mask_key, a.cache_key == b.cache_key) == (same_masks, same_caches)
+
+
+def test_the_network_is_inherited_from_init():
+    experiments = resolve(experiments={"b": ONE | {"init": "a"}, "a": ONE | {"network": {"growth_filters": 8}}})
+    assert experiments["b"].method.network.growth_filters == 8
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"slide": "x"}, r"slide is an unknown key; did you mean slides\?"),
+        ({"seed": 1}, "seed is an unknown key"),
+        ({"training": {"learning_rte": 1}}, "training.learning_rte is an unknown key; .* training.learning_rate"),
+        ({"training": {"crop_px": 512}}, "training.crop_px: must be 279 plus"),
+        ({"training": {"schedule": "cosine"}}, "training: the cosine schedule needs max_epochs"),
+        ({"inference": {"orientations": 4}}, "inference.orientations"),
+        ({"augmentation": {"scale": [2, 1]}}, "augmentation.scale: the lower bound"),
+        ({"results": "a{b}"}, "results: .* braces"),
+        ({"experiments": {}}, "experiments"),
+        ({"experiments": {"a": ONE | {"detection": {"radius": 1}}}}, "experiments.a.detection.radius is an unknown"),
+        ({"experiments": {"a b": ONE}}, "experiments.a b: the name must"),
+        ({"experiments": {"a": {}}}, "experiments.a: it needs `datasets`"),
+        ({"experiments": {"a": ONE | {"model": "m"}}}, "experiments.a: .* datasets would have no effect"),
+        ({"experiments": {"a": ONE | {"init": "typo"}}}, "experiments.a: 'typo' is neither"),
+        ({"experiments": {"a": {"model": str(ROOT)}}}, "experiments.a: the model folder .* lacks model.json"),
+        ({"experiments": {"a": ONE, "b": ONE | {"ewc": "a"}}}, "experiments.b: `ewc` needs an `init`"),
+        ({"experiments": {"a": ONE | {"init": "b"}, "b": ONE | {"init": "a"}}}, "in a circle"),
+        ({"experiments": {"a": ONE, "b": ONE | {"init": "a", "network": {"spacing_um": 1}}}}, "b: its `network`"),
+    ],
+)
+def test_a_fault_names_its_key(values, message):
+    with pytest.raises(InputError, match=message):
+        resolve(**values)
+
+
+def test_an_experiment_needs_outlined_training_and_validation_slides():
+    outlined = row_of("a", split="train", label="micro", annotation=row_of("a.xml").file)
+    faults = list(missing_training_data(resolve()["generic_1"], [outlined, row_of("b", split="val")]))
+    assert faults == [
+        "experiments.generic_1.datasets: 'breast' has no val slide with tumour outlines",
+        "experiments.generic_1.datasets: the sheet has no dataset 'colon', only breast",
+    ]

@@ -1,0 +1,110 @@
+import pytest
+
+from lymphstage.errors import InputError
+from lymphstage.project.fingerprints import sampled_fingerprint
+from lymphstage.project.sheet import read_sheet
+
+CLEAN = """\
+slide,path,dataset,split,label,patient,annotation,mpp
+007,a.tif,breast,train,micro,NA,a.xml,0.25
+None,b.tif,breast,test,negative,008,,
+"""
+HEADER = "slide,path,dataset,split,label,patient\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    for name in ("a.tif", "b.tif", "a.xml", "né 1,$.v2.tif"):
+        (tmp_path / name).write_text(name)
+    (tmp_path / "copy.tif").write_text("a.tif")
+
+    def read(text, encoding="utf-8"):
+        (tmp_path / "slides.csv").write_bytes(text.encode(encoding))
+        return read_sheet(tmp_path / "slides.csv")
+
+    return read
+
+
+def test_ids_stay_text_and_paths_follow_the_sheet(read, tmp_path):
+    first, second = read(CLEAN)
+    assert (first.slide, first.patient, first.mpp, first.file.path) == ("007", "NA", 0.25, tmp_path / "a.tif")
+    assert (second.slide, second.patient, second.cohort, second.mpp) == ("None", "008", "breast", None)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace(",", ";").replace("0.25", "0,25"),
+        CLEAN.replace(",", "\t"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Our slides, 2026\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("slide,path", "Slide,PATH").replace("breast,train,micro", "Breast,TRAIN,Micro"),
+        CLEAN.replace("mpp\n", "mpp,remarks\n").replace("0.25\n", '0.25,"recut, twice"\n'),
+        "\n".join(CLEAN.splitlines()[index] for index in (0, 2, 1)),
+    ],
+)
+def test_a_sheet_as_people_save_it_equals_the_clean_one(read, saved):
+    assert read(saved) == read(CLEAN)
+
+
+def test_the_id_defaults_to_the_stem_in_safe_characters(read):
+    assert read('path,dataset,split\n"né 1,$.v2.tif",breast,predict')[0].slide == "n_1_.v2"
+
+
+@pytest.mark.parametrize(
+    ("cells", "exhaustive"),
+    [("negative,,", True), ("micro,a.xml,", True), ("micro,a.xml,No", False), ("micro,,", False), ("micro,,1", False)],
+)
+def test_only_negative_or_outlined_slides_are_exhaustive(read, cells, exhaustive):
+    (row,) = read(f"path,dataset,split,label,annotation,exhaustive\na.tif,breast,train,{cells}")
+    assert row.exhaustive is exhaustive
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        (HEADER, "lists no slide"),
+        ("path,split\na.tif,predict", "'dataset' is missing"),
+        ("path,dataset,split,anotation\na.tif,breast,predict,a.xml", "means 'annotation'"),
+        ("path,dataset,split,Patient ID\na.tif,breast,predict,p", "means 'patient'"),
+        ("path,dataset,split,split\na.tif,breast,predict,test", "'split' appears twice"),
+        ("path,dataset,split,mpp\na.tif,breast,predict,352", "row 2: mpp '352'"),
+        ("path,dataset,split,mpp\na.tif,breast,predict,0,25", "row 2 has more cells"),
+        ("path,dataset,split,node\na.tif,breast,predict,1", "row 2: node is given without a patient"),
+        (HEADER + 'a,"a.tif,breast,predict,,\nb,b.tif,breast,predict,,', "cannot be read"),
+        (HEADER + "a,gone.tif,breast,predict,,", "row 2: path .*gone.tif cannot be read"),
+        (HEADER + "a{b},a.tif,breast,predict,,", "row 2: slide 'a{b}' must"),
+        (HEADER + "a,a.tif,breast,test,,", "row 2: label is empty"),
+        (HEADER + "a,a.tif,breast,stage_train,positive,", "row 2: label 'positive' gives no size"),
+        (HEADER + "a,a.tif,breast,predict,,\nA,b.tif,breast,predict,,", "rows 2, 3: the id 'a'"),
+        (HEADER + "a,a.tif,breast,val,itc,p\nb,b.tif,breast,test,itc,p", "rows 2, 3: patient 'p' is both trained"),
+        (HEADER + "a,a.tif,breast,train,itc,\nb,copy.tif,breast,test,itc,", "rows 2, 3: the same slide file"),
+        (HEADER + "a,a.tif,breast,test,itc,p\nb,b.tif,breast,test,itc,P", "more than one letter case"),
+        (HEADER + "a,a.tif,breast,test,itc,p\nb,b.tif,colon,test,itc,p", "more than one dataset"),
+    ],
+)
+def test_a_fault_is_named(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_all_faults_are_listed_by_the_rows_that_a_spreadsheet_shows(read):
+    with pytest.raises(InputError, match=r"row 3: split 'trian'.*\n.*row 5: label 'huge'"):
+        read(f"Title\n{HEADER}a,a.tif,breast,trian,itc,\n\nb,b.tif,breast,test,huge,")
+
+
+def test_another_encoding_is_refused(read):
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(CLEAN, "utf-16")
+
+
+@pytest.mark.parametrize("changed", [0, -1])
+def test_a_fingerprint_sees_both_ends_of_a_large_file(tmp_path, changed):
+    content, path = bytearray(3_000_000), tmp_path / "slide"
+    path.write_bytes(content)
+    before = sampled_fingerprint(path)
+    content[changed] = 1
+    path.write_bytes(content)
+    assert sampled_fingerprint(path) != before

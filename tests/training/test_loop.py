@@ -1,0 +1,92 @@
+import copy
+
+import numpy as np
+import pytest
+import shapely
+import torch
+
+from factories import CPU, DEVICES, PINK, PURPLE, SLIM, all_tissue, lossless_slide, noise
+from lymphstage.patches.cache import Label, PatchCache, Truth, write_cache
+from lymphstage.patches.sampling import Sampler
+from lymphstage.project.settings import CacheSettings, Method
+from lymphstage.training import loop
+from lymphstage.training.loop import consolidate, fresh_network, tally, train
+
+
+@pytest.fixture(scope="module")
+def sampler(tmp_path_factory):
+    folder, pixels = tmp_path_factory.mktemp("training"), noise((1200, 2400)) // 16
+    pixels[:, :1200] += np.uint8(PURPLE)
+    pixels[:, 1200:] += np.uint8(PINK)
+    slide = lossless_slide(folder / "s.tif", pixels)
+    truth = Truth(all_tissue(slide), shapely.box(0, 0, 600, 600), exhaustive=True)
+    write_cache(folder / "c.h5", slide.view(0.5), truth, 256, CacheSettings())
+    return Sampler({"breast": [PatchCache(folder / "c.h5")]}, 0.5, "train")
+
+
+def method_with(**training):
+    budget = {"batch_size": 4, "epoch_patches": 8, "validation_patches": 4, "max_epochs": 2, "learning_rate": 3e-3}
+    return Method(network=SLIM, training=budget | training, fisher={"patches": 8})
+
+
+def trained(sampler, method, network=None, protected=(), device=CPU):
+    network = copy.deepcopy(network) or fresh_network(method)
+    return network, train(network, sampler, sampler, protected, method, device)
+
+
+def flat(network):
+    return torch.cat([parameter.detach().flatten() for parameter in network.parameters()])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("crop_px", [279, 343])
+def test_training_learns(sampler, crop_px, device):
+    method = method_with(crop_px=crop_px, epoch_patches=80, validation_patches=40)
+    _, history = trained(sampler, method, device=device)
+    assert max(epoch.validation_accuracy for epoch in history) > 0.85
+
+
+def test_the_seed_decides_the_weights(sampler):
+    first, again, other = (flat(trained(sampler, method_with(seed=seed))[0]) for seed in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+def test_each_epoch_draws_new_patches_and_validates_on_the_same(sampler, monkeypatch):
+    seen = {loop.TRAINING_STREAM: [], loop.VALIDATION_STREAM: []}
+
+    def draw(index, seed, reach_px):
+        pixels, labels = Sampler.draw(sampler, index, seed, reach_px)
+        seen[seed[-1]].append(pixels.tobytes())
+        return pixels, labels
+
+    monkeypatch.setattr(sampler, "draw", draw)
+    trained(sampler, method_with())
+    assert [(len(patches), len(set(patches))) for patches in seen.values()] == [(16, 16), (8, 4)]
+
+
+def test_the_best_epochs_weights_are_kept(sampler, monkeypatch):
+    accuracies = iter([0.9, 0.9, 0.8, 0.7])
+    monkeypatch.setattr(loop, "_validate", lambda *_: (0.0, next(accuracies)))
+    after_one, _ = trained(sampler, method_with(max_epochs=1))
+    stopped, history = trained(sampler, method_with(max_epochs=None, patience_epochs=2))
+    assert [epoch.best for epoch in history] == [True, False, False]
+    torch.testing.assert_close(stopped.state_dict(), after_one.state_dict(), rtol=0, atol=0)
+
+
+def test_ewc_holds_the_weights_that_mattered(sampler):
+    method = method_with(epoch_patches=60, max_epochs=1, schedule="cosine", ewc_weight=1)
+    source, _ = trained(sampler, method_with())
+    task = consolidate(source, sampler, method, CPU)
+    importance = torch.cat([values.flatten() for values in task.fisher.values()])
+    free, held = (
+        importance @ (flat(trained(sampler, method, source, protected)[0]) - flat(source)) ** 2
+        for protected in ([], [task])
+    )
+    assert held < free / 10
+
+
+def test_cells_of_unknown_label_do_not_count():
+    labels = torch.tensor([Label.TUMOUR, Label.NORMAL, Label.UNKNOWN])
+    loss, right, cells = tally(torch.tensor([1.0, 1.0, 50.0]), labels).tolist()
+    assert (loss, right, cells) == (pytest.approx(np.log1p(np.exp(-1)) + np.log1p(np.exp(1))), 1, 2)

@@ -1,0 +1,99 @@
+"""A tiny project that has been run once. Each test gets its own copy."""
+
+import csv
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from factories import GLASS
+from lymphstage.demo.project import Case, write_cohort
+from lymphstage.demo.slides import write_pyramid
+
+CASES = [
+    Case("breast_train", "breast", "train", "micro"),
+    Case("breast_val", "breast", "val", "micro"),
+    Case("colon_train", "colon", "train", "micro"),
+    Case("colon_val", "colon", "val", "micro"),
+    Case("healthy", "breast", "test", "negative", "patient a"),
+    Case("ill", "breast", "test", "micro", "patient b"),
+]
+CONFIG = {
+    "results": "my results",
+    "experiments": {
+        "source": {"datasets": ["breast"], "training": {"epoch_patches": 480}},
+        "adapted": {"datasets": ["colon"], "init": "source", "ewc": ["source"]},
+    },
+    "network": {"stem_filters": 8, "bottleneck_filters": 8, "growth_filters": 4},
+    "augmentation": {"hue": 0, "saturation": 0, "brightness": 0, "contrast": [1, 1], "noise": 0, "blur_px": 0},
+    "training": {
+        "batch_size": 8,
+        "epoch_patches": 16,
+        "validation_patches": 8,
+        "max_epochs": 1,
+        "schedule": "cosine",
+        "learning_rate": 0.005,
+        "tumour_share": 0.5,
+    },
+    "fisher": {"patches": 4},
+    "inference": {"orientations": 1},
+    "metrics": {"bootstrap_samples": 50},
+    "resources": {"training_threads": 1, "map_threads": 1},
+}
+
+
+@dataclass
+class Project:
+    folder: Path
+
+    @property
+    def results(self):
+        return self.folder / CONFIG["results"]
+
+    def call(self, *command):
+        return subprocess.run([sys.executable, "-m", *command], cwd=self.folder, capture_output=True, text=True)
+
+    def run(self, *options):
+        done = self.call("lymphstage", "run", *options, "--cores", "2")
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def pending(self, *options):
+        """Count the jobs of a dry run by rule."""
+        return Counter(rule for rule in re.findall(r"^rule (\w+):", self.run(*options, "-n"), re.M) if rule != "all")
+
+    def table(self, name):
+        with (self.results / name).open() as file:
+            return list(csv.DictReader(file))
+
+    def configure(self, **values):
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(CONFIG | values, sort_keys=False))
+
+    def edit_sheet(self, change):
+        sheet = self.folder / "slides.csv"
+        sheet.write_text(change(sheet.read_text()))
+
+    def add(self, slide, split, label="", patient="", path=None):
+        self.edit_sheet(lambda text: f"{text}{slide},breast,{split},{label},{patient},{path or f'{slide}.tif'},\n")
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("project"))
+    write_cohort(project.folder, CASES, seed=0)
+    write_pyramid(project.folder / "blank.tif", np.full((512, 512, 3), GLASS, np.uint8), 0.5)
+    project.configure()
+    project.run()
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return Project(shutil.copytree(finished.folder, tmp_path / "moved project"))

@@ -1,0 +1,58 @@
+import subprocess
+import sys
+
+import pytest
+
+from lymphstage.cli.launcher import snakefile
+from lymphstage.demo.project import write_demo
+
+
+def test_the_workflow_passes_snakemakes_lint(finished):
+    assert "in a good condition" in finished.run("--lint")
+
+
+@pytest.mark.parametrize(
+    ("options", "row", "message"),
+    [(["--config", "trainig=1"], "predict", "trainig is an unknown key"), ([], "tset", "row 8: split 'tset'")],
+)
+def test_bad_input_is_named_before_any_job_starts(project, options, row, message):
+    project.add("blank", row)
+    done = project.call("snakemake", "--snakefile", snakefile(), "--cores", "1", *options)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+    assert not list(project.results.glob("masks/*/blank.h5"))
+
+
+def test_an_unreadable_slide_fails_by_name(project):
+    (project.folder / "broken.tif").write_text("not a slide")
+    project.add("broken", "predict")
+    done = project.call("lymphstage", "run", "--cores", "1")
+    assert done.returncode == 1
+    assert "ERROR [mask broken] OpenSlide cannot open" in done.stdout + done.stderr
+
+
+def test_a_configfile_replaces_the_local_config_and_the_shipped_experiments(project):
+    (project.folder / "other.yaml").write_text("experiments: {only: {datasets: [colon]}}")
+    assert project.pending("--configfile", "other.yaml", "--config", "results=other")["train"] == 1
+
+
+def test_the_full_demo_plans_all_ten_experiments_on_shared_caches(project, tmp_path):
+    project.folder = tmp_path / "demo"
+    write_demo(project.folder, all_experiments=True, seed=0)
+    pending = project.pending()
+    assert (pending["train"], pending["fisher"], pending["cache"]) == (10, 10, 18)
+
+
+def test_the_demo_overwrites_nothing(project):
+    config = (project.folder / "config.yaml").read_text()
+    done = project.call("lymphstage", "demo", ".")
+    assert (done.returncode, (project.folder / "config.yaml").read_text()) == (1, config)
+    assert "is not empty" in done.stderr
+
+
+def test_planning_and_light_jobs_import_no_network_code():
+    light = "cli.main cli.launcher project.needs cli.jobs.mask cli.jobs.cache cli.jobs.detect cli.jobs.report"
+    imports = "; ".join(f"import lymphstage.{module}" for module in light.split())
+    modules = subprocess.check_output([sys.executable, "-c", f"{imports}; import sys; print(*sys.modules)"], text=True)
+    assert "torch" not in modules.split()

@@ -1,0 +1,85 @@
+import shutil
+
+import h5py
+import numpy as np
+
+from lymphstage.demo.project import Case, write_cohort
+from lymphstage.networks.files import load_tasks
+from lymphstage.project.model_folder import ModelFolder
+
+
+def test_a_trained_detector_finds_the_lesions_and_stages_the_patients(finished):
+    metrics = {row["metric"]: row for row in finished.table("metrics.csv") if row["experiment"] == "source"}
+    assert list(metrics["froc"])[:7] == ["experiment", "cohort", "metric", "value", "ci_low", "ci_high", "n"]
+    assert {name: (float(row["value"]), row["n"]) for name, row in metrics.items()} == dict.fromkeys(
+        ("froc", "auc", "kappa", "slide_kappa"), (1, "2")
+    )
+    patients = finished.table("experiments/source/patients.csv")
+    assert [list(row.values())[:4] for row in patients] == [
+        ["patient a", "pN0", "1", "0"],
+        ["patient b", "pN1mi", "1", "1"],
+    ]
+    assert all("size rules" in row["category_from"] for row in patients)
+    assert "size rules" in (finished.results / "report.html").read_text()
+
+
+def test_the_map_the_detections_and_the_slide_table_agree(finished):
+    slide = finished.table("experiments/source/slides.csv")[1]
+    assert list(slide)[:4] == ["slide", "status", "score", "category"]
+    assert (slide["slide"], slide["status"], slide["category"]) == ("ill", "ok", "micro")
+    probability, x, y = np.loadtxt(finished.results / "experiments/source/detections/ill.csv", delimiter=",")[0]
+    with h5py.File(finished.results / "experiments/source/maps/ill.h5") as file:
+        heat = file["likelihood"]
+        column, row = ((np.array([x, y]) * 0.5 - heat.attrs["origin_um"]) // heat.attrs["spacing_um"]).astype(int)
+        assert heat[row, column] == heat[()].max() == np.float32(probability) == np.float32(slide["score"])
+
+
+def test_a_model_folder_carries_its_ancestors_and_names_no_slide(finished):
+    source, adapted = (ModelFolder(finished.results / f"experiments/{name}/model") for name in ("source", "adapted"))
+    assert [task.key for task in load_tasks(adapted)[:-1]] == [task.key for task in load_tasks(source)]
+    assert len(adapted.read_card().slide_fingerprints) == 4
+    content = b"".join(file.read_bytes() for file in adapted.path.iterdir())
+    assert not any(text.encode() in content for text in ("colon_train", "breast_val", "patient", str(finished.folder)))
+
+
+def test_validation_needs_no_test_slide(project):
+    shutil.rmtree(project.results / "experiments/source/maps")
+    project.configure(experiments={"source": {"datasets": ["breast"], "training": {"epoch_patches": 480}}})
+    project.run("validate")
+    assert {path.stem for path in project.results.glob("experiments/source/maps/*")} == {"breast_val", "colon_val"}
+    rows = project.table("validation.csv")
+    assert [(row["cohort"], row["metric"]) for row in rows] == [
+        (cohort, metric) for cohort in ("breast", "colon") for metric in ("froc", "auc")
+    ]
+    assert float(rows[0]["value"]) == 1
+
+
+def test_a_forest_is_fitted_and_scored_and_a_blank_slide_leaves_its_patient_unstaged(project):
+    cases = [Case(label, "breast", "stage_train", label) for label in ("negative", "itc", "micro", "macro")]
+    cases += [Case(f"{label}_val", "breast", "stage_val", label, label) for label in ("negative", "macro")]
+    write_cohort(project.folder / "more", cases, seed=1)
+    more = (project.folder / "more/slides.csv").read_text().split("\n", 1)[1].replace("slides/", "more/slides/")
+    project.edit_sheet(lambda text: text + more)
+    project.add("blank", "predict", patient="patient a")
+    project.configure(experiments={"source": {"datasets": ["breast"], "training": {"epoch_patches": 480}}})
+    project.run()
+
+    slides = {row["slide"]: row for row in project.table("experiments/source/slides.csv")}
+    assert slides["ill"]["category_from"] == "random forest fitted on 4 slides"
+    assert list(slides["blank"].values())[1:4] == ["no tissue found", "", ""]
+    stages = {row["patient"]: row["stage"] for row in project.table("experiments/source/patients.csv")}
+    assert stages == {"macro": "pN1", "negative": "pN0", "patient a": "", "patient b": "pN1mi"}
+    kappas = {row["cohort"]: row["value"] for row in project.table("metrics.csv") if row["metric"] == "kappa"}
+    assert float(kappas["stage_val"]) == 1
+    assert "blank: no tissue found" in (project.results / "report.html").read_text()
+
+
+def test_a_colleagues_model_is_applied_and_adapted_without_its_slides(project):
+    shutil.move(project.results / "experiments/source/model", project.folder / "published")
+    before = project.results.rename(project.folder / "before") / "experiments"
+    project.edit_sheet(lambda text: "".join(row for row in text.splitlines(True) if not row.startswith("breast_")))
+    adapted = {"datasets": ["colon"], "init": "published", "ewc": ["published"]}
+    project.configure(experiments={"source": {"model": "published"}, "adapted": adapted}, network={})
+    project.run()
+    for name in ("source/slides.csv", "adapted/model/weights.safetensors", "adapted/model/fisher.safetensors"):
+        assert (project.results / "experiments" / name).read_bytes() == (before / name).read_bytes()

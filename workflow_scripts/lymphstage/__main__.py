@@ -1,0 +1,3 @@
+from lymphstage.cli.main import app
+
+app(prog_name="lymphstage")
