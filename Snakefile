@@ -1,4 +1,4 @@
-"""lymphstage: from a sheet of H&E lymph-node slides to detectors, patient stages and a report."""
+# lymphstage: from a sheet of H&E lymph-node slides to detectors, patient stages and a report.
 
 from snakemake.utils import min_version
 

@@ -1,8 +1,22 @@
-# What the jobs import. Snakemake and lymphstage itself come from `pip install .`.
+# The libraries that jobs import. Snakemake is not on conda-forge, and comes with `pip install .`.
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python=3.12
-  - pytorch>=2.11
   - pip
+  - defusedxml
+  - h5py
+  - jinja2
+  - matplotlib-base
+  - numpy>=2
+  - openslide-python>=1.4
+  - py-opencv
+  - pydantic>=2.8
+  - pytorch>=2.11
+  - pyyaml
+  - safetensors
+  - scikit-learn>=1.6
+  - scipy
+  - shapely>=2.1
+  - skops>=0.13

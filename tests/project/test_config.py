@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 import pytest
@@ -101,3 +102,8 @@ def test_an_experiment_needs_outlined_training_and_validation_slides():
         "experiments.generic_1.datasets: 'breast' has no val slide with tumour outlines",
         "experiments.generic_1.datasets: the sheet has no dataset 'colon', only breast",
     ]
+
+
+def test_the_reference_page_is_up_to_date():
+    page = runpy.run_path(ROOT / "docs/generate_config.py")["page"]()
+    assert page == (ROOT / "docs/config.md").read_text(encoding="utf-8"), "run docs/generate_config.py"

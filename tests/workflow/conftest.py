@@ -25,22 +25,24 @@ CASES = [
     Case("healthy", "breast", "test", "negative", "patient a"),
     Case("ill", "breast", "test", "micro", "patient b"),
 ]
+SOURCE = {"datasets": ["breast"], "training": {"epoch_patches": 800}}
 CONFIG = {
     "results": "my results",
     "experiments": {
-        "source": {"datasets": ["breast"], "training": {"epoch_patches": 480}},
+        "source": SOURCE,
         "adapted": {"datasets": ["colon"], "init": "source", "ewc": ["source"]},
     },
     "network": {"stem_filters": 8, "bottleneck_filters": 8, "growth_filters": 4},
     "augmentation": {"hue": 0, "saturation": 0, "brightness": 0, "contrast": [1, 1], "noise": 0, "blur_px": 0},
     "training": {
-        "batch_size": 8,
+        "crop_px": 407,
+        "batch_size": 4,
         "epoch_patches": 16,
         "validation_patches": 8,
         "max_epochs": 1,
         "schedule": "cosine",
         "learning_rate": 0.005,
-        "tumour_share": 0.5,
+        "tumour_share": 0.25,
     },
     "fisher": {"patches": 4},
     "inference": {"orientations": 1},
@@ -75,6 +77,9 @@ class Project:
 
     def configure(self, **values):
         (self.folder / "config.yaml").write_text(yaml.safe_dump(CONFIG | values, sort_keys=False))
+
+    def drop_adaptation(self):
+        self.configure(experiments={"source": SOURCE})
 
     def edit_sheet(self, change):
         sheet = self.folder / "slides.csv"

@@ -44,7 +44,7 @@ def test_a_model_folder_carries_its_ancestors_and_names_no_slide(finished):
 
 def test_validation_needs_no_test_slide(project):
     shutil.rmtree(project.results / "experiments/source/maps")
-    project.configure(experiments={"source": {"datasets": ["breast"], "training": {"epoch_patches": 480}}})
+    project.drop_adaptation()
     project.run("validate")
     assert {path.stem for path in project.results.glob("experiments/source/maps/*")} == {"breast_val", "colon_val"}
     rows = project.table("validation.csv")
@@ -61,7 +61,7 @@ def test_a_forest_is_fitted_and_scored_and_a_blank_slide_leaves_its_patient_unst
     more = (project.folder / "more/slides.csv").read_text().split("\n", 1)[1].replace("slides/", "more/slides/")
     project.edit_sheet(lambda text: text + more)
     project.add("blank", "predict", patient="patient a")
-    project.configure(experiments={"source": {"datasets": ["breast"], "training": {"epoch_patches": 480}}})
+    project.drop_adaptation()
     project.run()
 
     slides = {row["slide"]: row for row in project.table("experiments/source/slides.csv")}
