@@ -79,6 +79,7 @@ def test_the_network_is_inherited_from_init():
         ({"augmentation": {"scale": [2, 1]}}, "augmentation.scale: the lower bound"),
         ({"results": "a{b}"}, "results: .* braces"),
         ({"experiments": {}}, "experiments"),
+        ({"training": {"batch_norm_momentum": 0}}, "specialized_1: training.batch_norm_momentum is 0"),
         ({"experiments": {"a": ONE | {"detection": {"radius": 1}}}}, "experiments.a.detection.radius is an unknown"),
         ({"experiments": {"a b": ONE}}, "experiments.a b: the name must"),
         ({"experiments": {"a": {}}}, "experiments.a: it needs `datasets`"),

@@ -86,6 +86,19 @@ def test_ewc_holds_the_weights_that_mattered(sampler):
     assert held < free / 10
 
 
+@pytest.mark.parametrize(("momentum", "moves"), [(0, False), (0.1, True)])
+def test_batch_norm_statistics_move_in_every_epoch_unless_frozen(sampler, monkeypatch, momentum, moves):
+    means = []
+
+    def validate(network, *_):
+        means.append(network.body[0].norm.running_mean.clone())
+        return 0.0, 0.5
+
+    monkeypatch.setattr(loop, "_validate", validate)
+    trained(sampler, method_with(batch_norm_momentum=momentum))
+    assert means[0].any() == (means[0] != means[1]).any() == moves
+
+
 def test_cells_of_unknown_label_do_not_count():
     labels = torch.tensor([Label.TUMOUR, Label.NORMAL, Label.UNKNOWN])
     loss, right, cells = tally(torch.tensor([1.0, 1.0, 50.0]), labels).tolist()

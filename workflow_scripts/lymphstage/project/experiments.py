@@ -86,6 +86,8 @@ def _entry_faults(name: str, entry: ExperimentEntry, keys: set[str]) -> Iterator
         yield "it needs `datasets` to train on, or a `model` to apply"
     if entry.ewc and not entry.init:
         yield "`ewc` needs an `init` to start from"
+    if entry.datasets and not entry.init and not entry.training.batch_norm_momentum:
+        yield "training.batch_norm_momentum is 0, but there is no `init` whose statistics it could freeze"
 
 
 def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[str, Experiment]) -> Experiment:

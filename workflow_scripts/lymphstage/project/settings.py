@@ -85,7 +85,7 @@ class TrainingSettings(Section):
     l2: float = Field(1e-4, ge=0, description="Weight of the kernels' sum of squares in the loss")
     ewc_weight: float = Field(0.01, ge=0, description="φ, split evenly over the tasks in `ewc`")
     batch_norm_momentum: float = Field(
-        0.1, ge=0, le=1, description="Share of each batch in the running batch-norm statistics"
+        0.1, ge=0, le=1, description="Share of each batch in the batch-norm statistics; 0 freezes those of `init`"
     )
     precision: Precision = Field("auto", description="`auto` is bfloat16 where the hardware computes in it")
 

@@ -60,6 +60,8 @@ def train(
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.momentum = settings.batch_norm_momentum
+    # Only batch norm has a training mode.
+    network.train(settings.batch_norm_momentum > 0)
     optimiser = _adam(network, settings)
     penalty = Penalty(network, protected, settings.ewc_weight) if protected else None
     fresh = PatchStream(training, settings.crop_px, method.augmentation, (settings.seed, TRAINING_STREAM))
@@ -70,7 +72,6 @@ def train(
     schedule, history, best_state = Schedule(settings), [], network.state_dict()
     while not schedule.finished:
         started = time.monotonic()
-        network.train()
         indices = range(schedule.epochs * epoch_patches, (schedule.epochs + 1) * epoch_patches)
         total = torch.zeros((), device=device)
         for step, (images, labels) in enumerate(fresh.batches(indices, settings.batch_size, device)):
