@@ -2,7 +2,7 @@
 
 from snakemake.utils import min_version
 
-from lymphstage.cli.launcher import JOB_FUNCTION, load_plan
+from lymphstage.cli.launcher import JOB_FUNCTION, load_plan, stop_idle_scheduling
 from lymphstage.project.needs import Needs
 from lymphstage.project.paths import TEST, VALIDATION
 from lymphstage.project.rows import ID_PATTERN
@@ -24,6 +24,7 @@ wildcard_constraints:
 
 onstart:
     plan.freeze()
+    stop_idle_scheduling(workflow)
 
 
 include: "rules/slides.smk"

@@ -95,7 +95,7 @@ def finished(tmp_path_factory):
     write_cohort(project.folder, CASES, seed=0)
     write_pyramid(project.folder / "blank.tif", np.full((512, 512, 3), GLASS, np.uint8), 0.5)
     project.configure()
-    project.run()
+    (project.folder / "run.log").write_text(project.run("--verbose"))
     return project
 
 

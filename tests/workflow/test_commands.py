@@ -11,6 +11,11 @@ def test_the_workflow_passes_snakemakes_lint(finished):
     assert "in a good condition" in finished.run("--lint")
 
 
+def test_the_scheduler_wakes_only_when_a_job_has_ended(finished):
+    log = (finished.folder / "run.log").read_text()
+    assert 0 < log.count("Resources before job selection") <= log.count("Finished jobid") + 1
+
+
 @pytest.mark.parametrize(
     ("options", "row", "message"),
     [(["--config", "trainig=1"], "predict", "trainig is an unknown key"), ([], "tset", "row 8: split 'tset'")],

@@ -26,6 +26,16 @@ def snakemake_command(options: Sequence[str]) -> list[str]:
     return [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(snakefile()), "--scheduler", "greedy", *options]
 
 
+def stop_idle_scheduling(workflow: Any) -> None:
+    """Drop the submission rate limit of a local run.
+
+    With a limit, Snakemake 9.27 adds one more scheduling pass per second for each job that has finished, which takes
+    a whole core after some hundred jobs.
+    """
+    if workflow.local_exec:
+        workflow.scheduler.job_rate_limiter = None
+
+
 def load_plan(workflow: Any, given: Mapping[str, Any]) -> Plan:
     """Lay `--config` over `--configfile` or else ./config.yaml, and those over the shipped config."""
     if not workflow.is_main_process:
