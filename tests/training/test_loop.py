@@ -6,9 +6,10 @@ import shapely
 import torch
 
 from factories import CPU, DEVICES, PINK, PURPLE, SLIM, all_tissue, lossless_slide, noise
+from lymphstage.inference.dense import map_slide
 from lymphstage.patches.cache import Label, PatchCache, Truth, write_cache
 from lymphstage.patches.sampling import Sampler
-from lymphstage.project.settings import CacheSettings, Method
+from lymphstage.project.settings import CacheSettings, InferenceSettings, Method
 from lymphstage.training import loop
 from lymphstage.training.loop import consolidate, fresh_network, tally, train
 
@@ -44,6 +45,19 @@ def test_training_learns(sampler, crop_px, device):
     method = method_with(crop_px=crop_px, epoch_patches=80, validation_patches=40)
     _, history = trained(sampler, method, device=device)
     assert max(epoch.validation_accuracy for epoch in history) > 0.85
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_bfloat16_trains_and_maps_like_float32(sampler, tmp_path, device):
+    network, history = trained(sampler, method_with(precision="bfloat16", max_epochs=1, epoch_patches=4), device=device)
+    assert 0 < history[0].loss < 10
+    network, _ = trained(sampler, method_with(epoch_patches=40), network, device=device)
+    slide = lossless_slide(tmp_path / "s.tif", noise((100, 100)) // 16 + np.uint8(PURPLE))
+    precise, reduced = (
+        map_slide(network, slide, all_tissue(slide), InferenceSettings(precision=precision), 512, device).likelihood
+        for precision in ("float32", "bfloat16")
+    )
+    assert 0 < np.abs(precise - reduced).max() < 0.02
 
 
 def test_the_seed_decides_the_weights(sampler):

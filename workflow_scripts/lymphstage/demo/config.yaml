@@ -9,7 +9,7 @@ training:
   seed: 0
   crop_px: 343
   batch_size: 8
-  epoch_patches: 600
+  epoch_patches: 400
   validation_patches: 64
   max_epochs: 2
   schedule: cosine

@@ -30,17 +30,14 @@ class Tissue:
     cells: tuple[Cells, ...]
 
 
-LUMEN, NUCLEOLUS = (240, 232, 240), (70, 25, 95)
-LYMPHOCYTES = Cells(11_000, 2.6, (78, 48, 128))
-NODE = Tissue((222, 172, 206), (LYMPHOCYTES,))
-# Colon nodes are rich in histiocytes, which are as large and pale as breast tumour cells but have no nucleolus.
-# A detector that meets only them unlearns breast cancer.
-REACTIVE_NODE = Tissue((222, 172, 206), (Cells(4_000, 2.6, (78, 48, 128)), Cells(1_500, 5.0, (165, 125, 190))))
-
-NORMAL = {"breast": NODE, "colon": REACTIVE_NODE, "head_neck": NODE}
+MUCIN, NUCLEOLUS = (175, 175, 220), (70, 25, 95)
+NODE = Tissue((222, 172, 206), (Cells(8_000, 2.6, (78, 48, 128)), Cells(600, 5.0, (165, 125, 190))))
+# Breast tumour is paler than the node and colon tumour darker, so learning the one alone unlearns the other.
 TUMOUR = {
-    "breast": Tissue((222, 172, 206), (Cells(3_000, 5.5, (150, 110, 180), nucleolus=True),)),
-    "colon": Tissue((215, 165, 205), (Cells(9_000, 2.2, (70, 42, 122), elongation=2.4, gland_radius_um=20),)),
+    "breast": Tissue(
+        NODE.eosin, (Cells(3_000, 2.6, (78, 48, 128)), Cells(2_500, 5.5, (150, 110, 180), nucleolus=True))
+    ),
+    "colon": Tissue((190, 140, 195), (Cells(30_000, 2.2, (70, 42, 122), elongation=2.4, gland_radius_um=14),)),
     "head_neck": Tissue((228, 125, 165), (Cells(5_000, 2.4, (85, 45, 120), elongation=1.8),)),
 }
 
@@ -54,7 +51,7 @@ def draw(tissue: Tissue, rng: np.random.Generator) -> np.ndarray:
         if ring_px := cells.gland_radius_um / MPP:
             glands = centres[: count // 28]
             for gland in glands:
-                _ellipse(image, gland, (ring_px * 0.7,) * 2, 0, LUMEN)
+                _ellipse(image, gland, (ring_px * 0.7,) * 2, 0, MUCIN)
             directions = np.stack([np.cos(np.radians(angles)), np.sin(np.radians(angles))], axis=1)
             centres = glands[np.arange(count) % len(glands)] + ring_px * directions
         for centre, angle in zip(centres, angles, strict=True):

@@ -63,5 +63,5 @@ def _header_faults(header: list[str]) -> list[str]:
     for name in header:
         stem = name.removesuffix("id").rstrip(" _-")
         if name not in COLUMNS and (meant := difflib.get_close_matches(stem, absent, n=1, cutoff=0.8)):
-            faults.append(f"the column {name!r} is unknown; if it means {meant[0]!r}, name it so")
+            faults.append(f"the column {name!r} is unknown; if it means {meant[0]!r}, name it so, or else rename it")
     return faults

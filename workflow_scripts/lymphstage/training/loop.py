@@ -69,6 +69,7 @@ def train(
     steps = math.ceil(settings.epoch_patches / settings.batch_size)
     epoch_patches = steps * settings.batch_size
 
+    log.info("Training on %s, with %d steps per epoch", device, steps)
     schedule, history, best_state = Schedule(settings), [], network.state_dict()
     while not schedule.finished:
         started = time.monotonic()
