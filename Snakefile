@@ -2,7 +2,7 @@
 
 from snakemake.utils import min_version
 
-from lymphstage.cli.launcher import JOB_FUNCTION, load_plan, stop_idle_scheduling
+from lymphstage.cli.launcher import JOB_FUNCTION, RuleNeeds, load_plan, stop_idle_scheduling
 from lymphstage.project.needs import Needs
 from lymphstage.project.paths import TEST, VALIDATION
 from lymphstage.project.rows import ID_PATTERN
@@ -12,7 +12,7 @@ shell.prefix(JOB_FUNCTION)
 
 plan = load_plan(workflow, config)
 results = plan.results
-needs = Needs(plan)
+needs = RuleNeeds(workflow, Needs(plan))
 
 
 wildcard_constraints:

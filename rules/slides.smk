@@ -1,5 +1,7 @@
 rule mask:
     """Find the tissue."""
+    input:
+        needs.inputs("mask"),
     output:
         results.mask(),
     log:
@@ -14,6 +16,8 @@ rule mask:
 
 rule outlines:
     """Check the tumour outlines. These jobs go first, so that a faulty file shows before training."""
+    input:
+        needs.inputs("outlines"),
     output:
         results.outlines(),
     log:

@@ -46,6 +46,8 @@ CONFIG = {
     },
     "fisher": {"patches": 4},
     "inference": {"orientations": 1},
+    # Seconds of training leave faint false positives, which differ between processors.
+    "detection": {"threshold": 0.9},
     "metrics": {"bootstrap_samples": 50},
     "resources": {"training_threads": 1, "map_threads": 1},
 }
@@ -58,6 +60,10 @@ class Project:
     @property
     def results(self):
         return self.folder / CONFIG["results"]
+
+    @property
+    def config(self):
+        return yaml.safe_load((self.folder / "config.yaml").read_text())
 
     def call(self, *command):
         return subprocess.run([sys.executable, "-m", *command], cwd=self.folder, capture_output=True, text=True)

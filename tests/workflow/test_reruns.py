@@ -25,9 +25,26 @@ def test_a_slide_replaced_by_an_older_file_retrains_what_used_it(project):
     assert [pending[rule] for rule in ("mask", "cache", "train", "map")] == [1, 1, 1, 2]
 
 
-def test_a_detection_setting_runs_no_network(project):
-    project.configure(detection={"radius_um": 100})
+@pytest.mark.parametrize("forgotten", [False, True])
+def test_a_detection_setting_runs_no_network_with_or_without_snakemakes_folder(project, forgotten):
+    if forgotten:
+        shutil.rmtree(project.folder / ".snakemake")
+        assert project.pending() == {}
+    project.configure(detection=project.config["detection"] | {"radius_um": 100})
     assert project.pending() == {"detect": 4, **SUMMARIES}
+
+
+def test_a_failed_retraining_leaves_the_earlier_model_whole(project):
+    def files(folder):
+        return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+    experiment = project.results / "experiments/source"
+    before = files(experiment / "model")
+    project.configure(training=project.config["training"] | {"learning_rate": 1e30})
+    done = project.call("lymphstage", "run", "--cores", "1", "--config", "experiments={source: {datasets: [breast]}}")
+    assert "Training diverged" in done.stdout + done.stderr
+    assert not (experiment / "model/weights.safetensors").exists()
+    assert [files(folder) for folder in (experiment / "kept_models").iterdir()] == [before]
 
 
 def test_a_corrected_label_reruns_only_summaries(project):

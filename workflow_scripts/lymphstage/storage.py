@@ -23,6 +23,7 @@ FORMAT_VERSIONS = {
     "map": 1,
     "finding": 1,
     "evaluation": 1,
+    "record": 1,
 }
 
 

@@ -2,12 +2,14 @@
 
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lymphstage.errors import InputError
 from lymphstage.project.config import merged, read_yaml
+from lymphstage.project.needs import Needs
 from lymphstage.project.plan import Plan
 
 # A shell function, since a rule whose command named the interpreter would rerun whenever that moved.
@@ -47,3 +49,25 @@ def load_plan(workflow: Any, given: Mapping[str, Any]) -> Plan:
         return Plan.from_config(merged(values, given))
     except InputError as error:
         sys.exit(str(error))
+
+
+@dataclass(frozen=True)
+class RuleNeeds:
+    """A job's needs, as the functions that a rule takes. A rule that fixes a wildcard is named `{value}_{job}`."""
+
+    workflow: Any
+    needs: Needs
+
+    def inputs(self, job: str, **fixed: str) -> Callable[[Any], list[str]]:
+        def inputs_of(wildcards: Any) -> list[str]:
+            values = dict(wildcards.items(), **fixed)
+            # Snakemake sees a changed recipe only if the last run's .snakemake folder is at hand.
+            if self.needs.changed(job, values):
+                rule = self.workflow.get_rule("_".join([*fixed.values(), job]))
+                self.workflow.dag.forcefiles.add(rule.output[0].apply_wildcards(values))
+            return list(map(str, self.needs.inputs(job, values)))
+
+        return inputs_of
+
+    def recipe(self, job: str, **fixed: str) -> Callable[[Any], str]:
+        return lambda wildcards: self.needs.recipe(job, dict(wildcards.items(), **fixed))

@@ -1,13 +1,15 @@
 """A model folder: all that is needed to apply a detector, or to adapt it. It names no patient, slide or path."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from lymphstage.errors import InputError
+from lymphstage.project.fingerprints import fingerprint
 from lymphstage.project.settings import AugmentationSettings, NetworkSettings, TrainingSettings
-from lymphstage.storage import read_json, write_json
+from lymphstage.storage import atomic, read_json, write_json
 
 
 class ModelCard(BaseModel):
@@ -39,6 +41,13 @@ class ModelFolder:
     @property
     def stager(self) -> Path:
         return self.path / "stager.skops"
+
+    def keep(self, *files: Path) -> None:
+        """Copy finished files to a folder named by the weights. Snakemake deletes the originals before retraining."""
+        kept = self.path.with_name("kept_models") / fingerprint(self.weights)[:12]
+        for file in files:
+            with atomic(kept / file.name) as scratch:
+                shutil.copyfile(file, scratch)
 
     def read_card(self) -> ModelCard:
         try:

@@ -4,7 +4,8 @@ The sheet, the config and the users' files are never inputs, whose times Snakema
 JSON text, its recipe, and it reruns when that changes.
 """
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from lymphstage.project.fingerprints import canonical
 from lymphstage.project.paths import TEST
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import SlideRow, Source, Split
+from lymphstage.storage import read_json, write_json
 
 # Raise a job's version when a change to the code changes its results.
 VERSIONS = {
@@ -30,6 +32,7 @@ VERSIONS = {
     "report": 1,
 }
 
+Wildcards = Mapping[str, str]
 Needed = tuple[list[Path], dict[str, Any]]
 
 
@@ -37,14 +40,26 @@ Needed = tuple[list[Path], dict[str, Any]]
 class Needs:
     plan: Plan
 
-    def inputs(self, job: str, **fixed: str) -> Callable[[Any], list[str]]:
-        return lambda wildcards: list(dict.fromkeys(map(str, self._of(job, wildcards, fixed)[0])))
+    def inputs(self, job: str, wildcards: Wildcards) -> list[Path]:
+        return list(dict.fromkeys(self._of(job, wildcards)[0]))
 
-    def recipe(self, job: str, **fixed: str) -> Callable[[Any], str]:
-        return lambda wildcards: canonical({"version": VERSIONS[job], **self._of(job, wildcards, fixed)[1]})
+    def recipe(self, job: str, wildcards: Wildcards) -> str:
+        return canonical({"version": VERSIONS[job], **self._of(job, wildcards)[1]})
 
-    def _of(self, job: str, wildcards: Any, fixed: dict[str, str]) -> Needed:
-        return getattr(self, f"_{job}")(**self.plan.look_up(dict(wildcards.items(), **fixed)))
+    def record(self, job: str, wildcards: Wildcards) -> None:
+        """Note what a finished job was made from. Unlike Snakemake's own note, this one stays with the results."""
+        write_json(self.plan.results.record(job, wildcards), "record", self._record(job, wildcards))
+
+    def changed(self, job: str, wildcards: Wildcards) -> bool:
+        path = self.plan.results.record(job, wildcards)
+        return path.exists() and read_json(path, "record") != self._record(job, wildcards)
+
+    def _record(self, job: str, wildcards: Wildcards) -> dict[str, Any]:
+        inputs = sorted(str(path.relative_to(self.plan.results.root)) for path in self.inputs(job, wildcards))
+        return {"recipe": json.loads(self.recipe(job, wildcards)), "inputs": inputs}
+
+    def _of(self, job: str, wildcards: Wildcards) -> Needed:
+        return getattr(self, f"_{job}")(**self.plan.look_up(wildcards))
 
     def _mask(self, key: str, slide: SlideRow) -> Needed:
         return [], {"pixels": _pixels(slide), "mask": _content(slide.mask)}
@@ -94,7 +109,8 @@ class Needs:
     def _stager(self, experiment: Experiment) -> Needed:
         rows = self.plan.rows(Split.STAGE_TRAIN)
         labels = {row.slide: row.label for row in rows}
-        return self._findings(experiment, rows), {"stager": experiment.method.stager, "labels": labels}
+        inputs = [experiment.model.folder.weights, *self._findings(experiment, rows)]
+        return inputs, {"stager": experiment.method.stager, "labels": labels}
 
     def _stage(self, experiment: Experiment) -> Needed:
         rows, stager = self.plan.staged_rows(), experiment.model.folder.stager

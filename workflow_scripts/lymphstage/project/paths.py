@@ -1,5 +1,6 @@
 """Every path under `results`. Called without arguments, a method returns the pattern for a rule."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +52,9 @@ class Results:
 
     def report(self, scope: str = TEST) -> Path:
         return self.root / ("report.html" if scope == TEST else f"{scope}.html")
+
+    def record(self, job: str, wildcards: Mapping[str, str]) -> Path:
+        return self.root / f"records/{job}/{'/'.join(wildcards[name] for name in sorted(wildcards))}.json"
 
     def log(self, *names: str) -> Path:
         return self.root / f"logs/{'/'.join(names)}.log"

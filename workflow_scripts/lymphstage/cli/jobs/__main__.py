@@ -7,6 +7,7 @@ import platform
 import sys
 
 from lymphstage.errors import InputError
+from lymphstage.project.needs import Needs
 from lymphstage.project.plan import Plan
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
@@ -31,6 +32,7 @@ def main(job: str, log_path: str, *pairs: str) -> int:
     try:
         plan = Plan.frozen()
         importlib.import_module(f"lymphstage.cli.jobs.{job}").run(plan, **plan.look_up(wildcards))
+        Needs(plan).record(job, wildcards)
     except Exception as error:
         log.error("%s", error, exc_info=not isinstance(error, InputError))
         return 1

@@ -12,3 +12,4 @@ def run(plan: Plan, experiment: Experiment) -> None:
     inherited = distinct(task for parent in experiment.parents for task in load_tasks(parent.folder))
     own = consolidate(load_network(folder), sampler(plan, experiment, Split.TRAIN), experiment.method, best_device())
     save_tasks(folder, [*inherited, own])
+    folder.keep(folder.fisher)

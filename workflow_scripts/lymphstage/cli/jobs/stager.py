@@ -6,7 +6,8 @@ from lymphstage.staging.stager import Stager
 
 
 def run(plan: Plan, experiment: Experiment) -> None:
-    rows = plan.rows(Split.STAGE_TRAIN)
+    rows, folder = plan.rows(Split.STAGE_TRAIN), experiment.model.folder
     findings = load_findings(plan, experiment, rows)
     examples = [(findings[row.slide], row.category) for row in rows if row.category]
-    Stager.fit(examples, experiment.method.stager).save(experiment.model.folder.stager)
+    Stager.fit(examples, experiment.method.stager).save(folder.stager)
+    folder.keep(folder.stager)

@@ -23,6 +23,7 @@ def run(plan: Plan, experiment: Experiment) -> None:
     history = train(network, training, validation, _protected_tasks(experiment), method, best_device())
     save_network(folder, network)
     folder.write_card(card)
+    folder.keep(folder.weights, folder.card)
     write_table(plan.results.history(experiment.name), [field.name for field in fields(Epoch)], map(asdict, history))
 
 
