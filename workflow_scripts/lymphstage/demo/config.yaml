@@ -9,9 +9,9 @@ training:
   seed: 0
   crop_px: 343
   batch_size: 8
-  epoch_patches: 400
+  epoch_patches: 800
   validation_patches: 64
-  max_epochs: 2
+  max_epochs: 1
   schedule: cosine
   learning_rate: 3.0e-3
   tumour_share: 0.4

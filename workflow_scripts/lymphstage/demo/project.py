@@ -15,7 +15,7 @@ from lymphstage.storage import write_table, write_text
 LABELS = {
     "train": ("negative", "micro", "micro", "macro"),
     "val": ("negative", "micro"),
-    "test": ("negative", "negative", "negative", "micro", "micro", "micro"),
+    "test": ("negative", "micro", "micro", "micro"),
 }
 BREAST_PATIENTS = (
     ("stage_train", ("negative", "itc", "micro", "macro")),

@@ -31,7 +31,7 @@ def draw_node(dataset: str, label: str, rng: np.random.Generator) -> tuple[np.nd
     width_px, height_px = (2 * centre / MPP).astype(int)
     pixels = np.full((height_px, width_px, 3), GLASS, np.uint8)
     stain = rng.uniform(0.96, 1.04, 3)
-    layers = (textures.NODE, [_blob(centre, size_um, rng)]), (textures.TUMOUR[dataset], lesions)
+    layers = (textures.NORMAL[dataset], [_blob(centre, size_um, rng)]), (textures.TUMOUR[dataset], lesions)
     for tissue, outlines in layers:
         if outlines:
             square = (textures.draw(tissue, rng) * stain).clip(0, 255).astype(np.uint8)

@@ -32,7 +32,10 @@ class Tissue:
 
 MUCIN, NUCLEOLUS = (175, 175, 220), (70, 25, 95)
 NODE = Tissue((222, 172, 206), (Cells(8_000, 2.6, (78, 48, 128)), Cells(600, 5.0, (165, 125, 190))))
-# Breast tumour is paler than the node and colon tumour darker, so learning the one alone unlearns the other.
+# Colon's nodes have more histiocytes, which are large and pale like breast tumour cells. Its tumour is dark. So
+# learning colon alone unlearns breast.
+REACTIVE_NODE = Tissue(NODE.eosin, (Cells(6_500, 2.6, (78, 48, 128)), Cells(1_600, 5.5, (150, 110, 180))))
+NORMAL = {"breast": NODE, "colon": REACTIVE_NODE, "head_neck": NODE}
 TUMOUR = {
     "breast": Tissue(
         NODE.eosin, (Cells(3_000, 2.6, (78, 48, 128)), Cells(2_500, 5.5, (150, 110, 180), nucleolus=True))
