@@ -15,6 +15,9 @@ from lymphstage.slides.geometry import Grid
 from lymphstage.slides.reader import Slide
 from lymphstage.slides.tissue import TissueMask
 
+# The tensors are small, and on a busy machine threads spend most of their time waiting for each other.
+torch.set_num_threads(1)
+
 CPU = torch.device("cpu")
 DEVICES = [CPU, torch.device("cuda")] if torch.cuda.is_available() else [CPU]
 SLIM = NetworkSettings(stem_filters=8, bottleneck_filters=8, growth_filters=4)

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import logging
+import os
 import platform
 import sys
 
@@ -13,12 +14,15 @@ from lymphstage.project.plan import Plan
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
-def keep_freed_memory() -> None:
-    """Make glibc reuse large blocks. By default it maps each anew, and page faults cost a third of a network's time."""
-    if platform.libc_ver()[0] == "glibc":
+def avoid_page_faults(job: str) -> None:
+    """By default each large tensor gets fresh pages, and their faults cost a third of a network's time on the CPU."""
+    if job == "train" and platform.libc_ver()[0] == "glibc":
+        # Reusing freed blocks is fastest, but with a map's tiles of many sizes the heap would keep growing.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_TRIM_THRESHOLD, -1)
+    else:
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch's switch for huge pages
 
 
 def main(job: str, log_path: str, *pairs: str) -> int:
@@ -28,7 +32,7 @@ def main(job: str, log_path: str, *pairs: str) -> int:
     log.setLevel(logging.INFO)
     handlers: list[logging.Handler] = [logging.StreamHandler(), logging.FileHandler(log_path, encoding="utf-8")]
     logging.basicConfig(format=f"%(levelname)s [{subject}] %(message)s", handlers=handlers)
-    keep_freed_memory()
+    avoid_page_faults(job)
     try:
         plan = Plan.frozen()
         importlib.import_module(f"lymphstage.cli.jobs.{job}").run(plan, **plan.look_up(wildcards))
