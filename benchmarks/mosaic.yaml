@@ -46,5 +46,5 @@ augmentation:
 fisher: {patches: 256}
 inference: {orientations: 1}
 
-# Two jobs of one thread do more than one job of two.
+# One thread each, so that two jobs run at a time.
 resources: {training_threads: 1, map_threads: 1}
