@@ -32,7 +32,7 @@ def stop_idle_scheduling(workflow: Any) -> None:
     """Drop the submission rate limit of a local run.
 
     With a limit, Snakemake 9.27 adds one more scheduling pass per second for each job that has finished, which takes
-    a whole core after some hundred jobs.
+    a quarter of a core after 250 jobs.
     """
     if workflow.local_exec:
         workflow.scheduler.job_rate_limiter = None

@@ -41,10 +41,10 @@ class Needs:
     plan: Plan
 
     def inputs(self, job: str, wildcards: Wildcards) -> list[Path]:
-        return list(dict.fromkeys(self._of(job, wildcards)[0]))
+        return self._of(job, wildcards)[0]
 
     def recipe(self, job: str, wildcards: Wildcards) -> str:
-        return canonical({"version": VERSIONS[job], **self._of(job, wildcards)[1]})
+        return canonical(self._of(job, wildcards)[1])
 
     def record(self, job: str, wildcards: Wildcards) -> None:
         """Note what a finished job was made from. Unlike Snakemake's own note, this one stays with the results."""
@@ -55,11 +55,13 @@ class Needs:
         return path.exists() and read_json(path, "record") != self._record(job, wildcards)
 
     def _record(self, job: str, wildcards: Wildcards) -> dict[str, Any]:
-        inputs = sorted(str(path.relative_to(self.plan.results.root)) for path in self.inputs(job, wildcards))
-        return {"recipe": json.loads(self.recipe(job, wildcards)), "inputs": inputs}
+        inputs, values = self._of(job, wildcards)
+        names = sorted(str(path.relative_to(self.plan.results.root)) for path in inputs)
+        return {"recipe": json.loads(canonical(values)), "inputs": names}
 
     def _of(self, job: str, wildcards: Wildcards) -> Needed:
-        return getattr(self, f"_{job}")(**self.plan.look_up(wildcards))
+        inputs, values = getattr(self, f"_{job}")(**self.plan.look_up(wildcards))
+        return list(dict.fromkeys(inputs)), {"version": VERSIONS[job], **values}
 
     def _mask(self, key: str, slide: SlideRow) -> Needed:
         return [], {"pixels": _pixels(slide), "mask": _content(slide.mask)}

@@ -46,10 +46,10 @@ class Grid:
         x, y = self.origin_um
         return Grid(self.spacing_um, shape, (x + left * self.spacing_um, y + top * self.spacing_um))
 
-    def sample(self, values: np.ndarray, other: "Grid") -> np.ndarray:
-        """Return this grid's values at the centres of another's cells. The edge values continue outwards."""
+    def cells_under(self, other: "Grid") -> tuple[np.ndarray, np.ndarray]:
+        """Return the nearest row of this grid for each of another's rows, and likewise the columns."""
         rows, columns = self.cells_at(*other.centres_um(np.arange(other.shape[0]), np.arange(other.shape[1])))
-        return values.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+        return rows.clip(0, self.shape[0] - 1), columns.clip(0, self.shape[1] - 1)
 
     def rasterise(self, area: shapely.Geometry) -> np.ndarray:
         """Mark the cells that an area covers or that its outline crosses, so that no speck is lost."""

@@ -28,8 +28,12 @@ class TissueMask:
     def on(self, grid: Grid) -> np.ndarray:
         """Mark the cells of another grid that hold any tissue."""
         reach = int(np.ceil(grid.spacing_um / self.grid.spacing_um / 2))
-        grown = cv2.dilate(self.tissue.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
-        return self.grid.sample(grown.view(bool), grid)
+        rows, columns = self.grid.cells_under(grid)
+        # A cache asks about hundreds of small grids, so only their surroundings are grown.
+        top, left = max(rows[0] - reach, 0), max(columns[0] - reach, 0)
+        nearby = self.tissue[top : rows[-1] + reach + 1, left : columns[-1] + reach + 1]
+        grown = cv2.dilate(nearby.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
+        return grown.view(bool).take(rows - top, axis=0).take(columns - left, axis=1)
 
     def save(self, path: Path) -> None:
         with create_hdf5(path, "mask") as file:
