@@ -2,17 +2,15 @@
 
 from snakemake.utils import min_version
 
-from lymphstage.cli.launcher import JOB_FUNCTION, RuleNeeds, load_plan, stop_idle_scheduling
-from lymphstage.project.needs import Needs
+from lymphstage.cli.wiring import Wiring
 from lymphstage.project.paths import TEST, VALIDATION
 from lymphstage.project.rows import ID_PATTERN
 
 min_version("9.27")
-shell.prefix(JOB_FUNCTION)
 
-plan = load_plan(workflow, config)
-results = plan.results
-needs = RuleNeeds(workflow, Needs(plan))
+jobs = Wiring(workflow, config)
+plan, results = jobs.plan, jobs.plan.results
+shell.prefix(jobs.shell_prefix)
 
 
 wildcard_constraints:
@@ -23,8 +21,15 @@ wildcard_constraints:
 
 
 onstart:
-    plan.freeze()
-    stop_idle_scheduling(workflow)
+    jobs.start()
+
+
+onsuccess:
+    jobs.finish()
+
+
+onerror:
+    jobs.finish()
 
 
 include: "rules/slides.smk"
@@ -47,3 +52,18 @@ rule validate:
     """FROC and AUC on the val slides, for choosing settings. No test slide is mapped."""
     input:
         results.report(VALIDATION),
+
+
+rule result:
+    """A detector, or one slide's result, asked for by its path."""
+    input:
+        jobs.receipt_for,
+    output:
+        update(results.undeclared),
+    log:
+        results.log("result/{result}"),
+    localrule: True
+    conda:
+        "envs/lymphstage.yaml"
+    shell:
+        "touch --no-create {output:q}"

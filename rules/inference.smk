@@ -1,32 +1,39 @@
 rule map:
     """Compute the likelihood of tumour all over the tissue."""
     input:
-        needs.inputs("map"),
+        jobs.inputs("map"),
     output:
-        results.map(),
+        touch(results.receipt("map/{experiment}/{slide}")),
     log:
-        results.log("map", "{experiment}", "{slide}"),
+        results.log("map/{experiment}/{slide}"),
     conda:
         "../envs/lymphstage.yaml"
     threads: plan.resources.map_threads
+    resources:
+        **jobs.resources("map"),
     params:
-        needs.recipe("map"),
+        jobs.summary("map"),
+    message:
+        "{params}"
     shell:
-        "job map {log:q} experiment={wildcards.experiment} slide={wildcards.slide}"
+        "job map {log:q} {resources.gpu} experiment={wildcards.experiment} slide={wildcards.slide}"
 
 
 rule detect:
-    """Read the detections, the slide score and the largest region off a map."""
+    """Read the detections, the slide score and the largest region off each map."""
     input:
-        needs.inputs("detect"),
+        jobs.inputs("detect"),
     output:
-        results.detections(),
-        results.finding(),
+        touch(results.receipt("detect/{experiment}/{slide}")),
     log:
-        results.log("detect", "{experiment}", "{slide}"),
+        results.log("detect/{experiment}/{slide}"),
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("detect"),
     params:
-        needs.recipe("detect"),
+        jobs.summary("detect"),
+    message:
+        "{params}"
     shell:
-        "job detect {log:q} experiment={wildcards.experiment} slide={wildcards.slide}"
+        "job detect {log:q} {resources.gpu} experiment={wildcards.experiment} slide={wildcards.slide}"

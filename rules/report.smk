@@ -1,48 +1,60 @@
 rule evaluate:
     """Score one experiment on each cohort."""
     input:
-        needs.inputs("evaluate"),
+        jobs.inputs("evaluate"),
     output:
         results.evaluation(),
     log:
-        results.log("evaluate", "{experiment}", "{scope}"),
+        results.log("evaluate/{experiment}/{scope}"),
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("evaluate"),
     params:
-        needs.recipe("evaluate"),
+        jobs.summary("evaluate"),
+    message:
+        "{params}"
     shell:
-        "job evaluate {log:q} experiment={wildcards.experiment} scope={wildcards.scope}"
+        "job evaluate {log:q} {resources.gpu} experiment={wildcards.experiment} scope={wildcards.scope}"
 
 
 rule test_report:
     """Gather the metrics on the test slides."""
     input:
-        needs.inputs("report", scope=TEST),
+        jobs.inputs("report", scope=TEST),
     output:
         results.metrics(TEST),
         results.report(TEST),
     log:
-        results.log("test_report"),
+        results.log("report/test"),
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("report", scope=TEST),
     params:
-        needs.recipe("report", scope=TEST),
+        jobs.summary("report", scope=TEST),
+    message:
+        "{params}"
     shell:
-        "job report {log:q} scope=test"
+        "job report {log:q} {resources.gpu} scope=test"
 
 
 rule validation_report:
     """Gather the metrics on the val slides."""
     input:
-        needs.inputs("report", scope=VALIDATION),
+        jobs.inputs("report", scope=VALIDATION),
     output:
         results.metrics(VALIDATION),
         results.report(VALIDATION),
     log:
-        results.log("validation_report"),
+        results.log("report/validation"),
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("report", scope=VALIDATION),
     params:
-        needs.recipe("report", scope=VALIDATION),
+        jobs.summary("report", scope=VALIDATION),
+    message:
+        "{params}"
     shell:
-        "job report {log:q} scope=validation"
+        "job report {log:q} {resources.gpu} scope=validation"

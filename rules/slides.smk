@@ -1,48 +1,60 @@
 rule mask:
-    """Find the tissue."""
+    """Find the tissue on a pack of slides, which is named after its first."""
     input:
-        needs.inputs("mask"),
+        jobs.inputs("mask"),
     output:
-        results.mask(),
+        touch(results.receipt("mask/{key}/{slide}")),
     log:
-        results.log("mask", "{key}", "{slide}"),
+        results.log("mask/{key}/{slide}"),
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("mask"),
     params:
-        needs.recipe("mask"),
+        jobs.summary("mask"),
+    message:
+        "{params}"
     shell:
-        "job mask {log:q} key={wildcards.key} slide={wildcards.slide}"
+        "job mask {log:q} {resources.gpu} key={wildcards.key} slide={wildcards.slide}"
 
 
 rule outlines:
     """Check the tumour outlines. These jobs go first, so that a faulty file shows before training."""
     input:
-        needs.inputs("outlines"),
+        jobs.inputs("outlines"),
     output:
-        results.outlines(),
+        touch(results.receipt("outlines/{slide}")),
     log:
-        results.log("outlines", "{slide}"),
+        results.log("outlines/{slide}"),
     priority: 3
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("outlines"),
     params:
-        needs.recipe("outlines"),
+        jobs.summary("outlines"),
+    message:
+        "{params}"
     shell:
-        "job outlines {log:q} slide={wildcards.slide}"
+        "job outlines {log:q} {resources.gpu} slide={wildcards.slide}"
 
 
 rule cache:
-    """Store the parts of a slide that training draws patches from."""
+    """Store the parts of each slide that training draws patches from."""
     input:
-        needs.inputs("cache"),
+        jobs.inputs("cache"),
     output:
-        results.cache(),
+        touch(results.receipt("cache/{key}/{slide}")),
     log:
-        results.log("cache", "{key}", "{slide}"),
+        results.log("cache/{key}/{slide}"),
     priority: 1
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("cache"),
     params:
-        needs.recipe("cache"),
+        jobs.summary("cache"),
+    message:
+        "{params}"
     shell:
-        "job cache {log:q} key={wildcards.key} slide={wildcards.slide}"
+        "job cache {log:q} {resources.gpu} key={wildcards.key} slide={wildcards.slide}"

@@ -1,31 +1,39 @@
 rule stager:
     """Fit the forest that gives a slide its category."""
     input:
-        needs.inputs("stager"),
+        jobs.inputs("stager"),
     output:
         results.model().stager,
     log:
-        results.log("stager", "{experiment}"),
+        results.log("stager/{experiment}"),
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("stager"),
     params:
-        needs.recipe("stager"),
+        jobs.summary("stager"),
+    message:
+        "{params}"
     shell:
-        "job stager {log:q} experiment={wildcards.experiment}"
+        "job stager {log:q} {resources.gpu} experiment={wildcards.experiment}"
 
 
 rule stage:
     """Categorise the slides, and stage the patients."""
     input:
-        needs.inputs("stage"),
+        jobs.inputs("stage"),
     output:
         results.slides(),
         results.patients(),
     log:
-        results.log("stage", "{experiment}"),
+        results.log("stage/{experiment}"),
     conda:
         "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("stage"),
     params:
-        needs.recipe("stage"),
+        jobs.summary("stage"),
+    message:
+        "{params}"
     shell:
-        "job stage {log:q} experiment={wildcards.experiment}"
+        "job stage {log:q} {resources.gpu} experiment={wildcards.experiment}"

@@ -1,36 +1,42 @@
 rule train:
-    """Train a detector."""
+    """Train a detector, or resume its training. The earlier model stays in place until the new one is finished."""
     input:
-        needs.inputs("train"),
+        jobs.inputs("train"),
     output:
-        results.model().weights,
-        results.model().card,
-        results.history(),
+        touch(results.receipt("train/{experiment}")),
     log:
-        results.log("train", "{experiment}"),
+        results.log("train/{experiment}"),
     priority: 2
     conda:
         "../envs/lymphstage.yaml"
     threads: plan.resources.training_threads
+    resources:
+        **jobs.resources("train"),
     params:
-        needs.recipe("train"),
+        jobs.summary("train"),
+    message:
+        "{params}"
     shell:
-        "job train {log:q} experiment={wildcards.experiment}"
+        "job train {log:q} {resources.gpu} experiment={wildcards.experiment}"
 
 
 rule fisher:
     """Measure how much each weight matters to the task, for later adaptation."""
     input:
-        needs.inputs("fisher"),
+        jobs.inputs("fisher"),
     output:
         results.model().fisher,
     log:
-        results.log("fisher", "{experiment}"),
+        results.log("fisher/{experiment}"),
     priority: 2
     conda:
         "../envs/lymphstage.yaml"
     threads: plan.resources.training_threads
+    resources:
+        **jobs.resources("fisher"),
     params:
-        needs.recipe("fisher"),
+        jobs.summary("fisher"),
+    message:
+        "{params}"
     shell:
-        "job fisher {log:q} experiment={wildcards.experiment}"
+        "job fisher {log:q} {resources.gpu} experiment={wildcards.experiment}"

@@ -28,7 +28,7 @@ def test_a_slide_with_unmarked_lesions_is_left_out_of_froc_only():
     )
     auc = cohort.auc({"a": 0.6, "b": 0.9, "c": 0.1})
     assert (froc.value, froc.n, auc.value, auc.n) == (0.5, 2, 0.5, 3)
-    assert "without 1 slides" in froc.note
+    assert froc.note == "without 1 slide (not exhaustively outlined)"
 
 
 def test_a_metric_that_is_undefined_says_why():

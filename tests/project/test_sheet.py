@@ -1,7 +1,6 @@
 import pytest
 
 from lymphstage.errors import InputError
-from lymphstage.project.fingerprints import sampled_fingerprint
 from lymphstage.project.sheet import read_sheet
 
 CLEAN = """\
@@ -49,7 +48,7 @@ def test_a_sheet_as_people_save_it_equals_the_clean_one(read, saved):
 
 
 def test_the_id_defaults_to_the_stem_in_safe_characters(read):
-    assert read('path,dataset,split\n"né 1,$.v2.tif",breast,predict')[0].slide == "n_1_.v2"
+    assert read('path,dataset,split\n"né 1,$.v2.tif",breast,predict')[0].slide == "ne_1_.v2"
 
 
 @pytest.mark.parametrize(
@@ -79,8 +78,10 @@ def test_only_negative_or_outlined_slides_are_exhaustive(read, cells, exhaustive
         (HEADER + "a,a.tif,breast,test,,", "row 2: label is empty"),
         (HEADER + "a,a.tif,breast,stage_train,positive,", "row 2: label 'positive' gives no size"),
         (HEADER + "a,a.tif,breast,predict,,\nA,b.tif,breast,predict,,", "rows 2, 3: the id 'a'"),
-        (HEADER + "a,a.tif,breast,val,itc,p\nb,b.tif,breast,test,itc,p", "rows 2, 3: patient 'p' is both trained"),
+        (HEADER + "a,a.tif,breast,val,itc,p\nb,b.tif,breast,test,itc,p", "rows 2, 3: patient 'p' leaks between splits"),
         (HEADER + "a,a.tif,breast,train,itc,\nb,copy.tif,breast,test,itc,", "rows 2, 3: the same slide file"),
+        (HEADER + "a,a.tif,breast,train,itc,p\nb,b.tif,breast,stage_train,itc,p", "in stage_train and train"),
+        (HEADER + "a,a.tif,breast,stage_val,itc,\nb,copy.tif,breast,test,itc,", "in stage_val and test"),
         (HEADER + "a,a.tif,breast,test,itc,p\nb,b.tif,breast,test,itc,P", "more than one letter case"),
         (HEADER + "a,a.tif,breast,test,itc,p\nb,b.tif,colon,test,itc,p", "more than one dataset"),
     ],
@@ -98,13 +99,3 @@ def test_all_faults_are_listed_by_the_rows_that_a_spreadsheet_shows(read):
 def test_another_encoding_is_refused(read):
     with pytest.raises(InputError, match="not UTF-8"):
         read(CLEAN, "utf-16")
-
-
-@pytest.mark.parametrize("changed", [0, -1])
-def test_a_fingerprint_sees_both_ends_of_a_large_file(tmp_path, changed):
-    content, path = bytearray(3_000_000), tmp_path / "slide"
-    path.write_bytes(content)
-    before = sampled_fingerprint(path)
-    content[changed] = 1
-    path.write_bytes(content)
-    assert sampled_fingerprint(path) != before

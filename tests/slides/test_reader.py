@@ -1,9 +1,11 @@
 import numpy as np
+import openslide
 import pytest
 import tifffile
 
 from factories import lossless_slide, noise
-from lymphstage.errors import InputError
+from lymphstage.errors import InputError, SlideError
+from lymphstage.slides import reader
 from lymphstage.slides.reader import Slide
 
 
@@ -49,8 +51,24 @@ def test_a_damaged_tile_fails_by_name(tmp_path):
     with path.open("r+b") as file:
         file.seek(offset)
         file.write(bytes(100))
-    with pytest.raises(InputError, match=r"s\.tif"):
+    with pytest.raises(SlideError, match=r"s\.tif is damaged"):
         Slide(path).view(0.5).read(0, 0, (512, 512))
+
+
+def test_an_io_error_is_not_the_slides_fault(tmp_path, monkeypatch):
+    def fail(error):
+        def failing(*_):
+            raise error
+
+        return failing
+
+    view = lossless_slide(tmp_path / "s.tif", pixels := noise((256, 256))).view(0.5)
+    view.slide._file.read_region = fail(openslide.OpenSlideError("Cannot read raw tile"))
+    with monkeypatch.context() as patch:
+        patch.setattr(reader, "fingerprint", fail(OSError(5, "Input/output error")))
+        with pytest.raises(OSError, match="Input/output"):
+            view.read(0, 0, (256, 256))
+    np.testing.assert_array_equal(view.read(0, 0, (256, 256)), pixels)
 
 
 def test_the_real_aperio_slide_opens(data):

@@ -11,6 +11,7 @@ from lymphstage.patches.cache import Label, PatchCache, Truth, write_cache
 from lymphstage.patches.sampling import Sampler
 from lymphstage.project.settings import CacheSettings, InferenceSettings, Method
 from lymphstage.training import loop
+from lymphstage.training.checkpoints import Checkpoint
 from lymphstage.training.loop import consolidate, fresh_network, tally, train
 
 
@@ -64,6 +65,28 @@ def test_the_seed_decides_the_weights(sampler):
     first, again, other = (flat(trained(sampler, method_with(seed=seed))[0]) for seed in (1, 1, 2))
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
+
+
+@pytest.mark.parametrize("killed_at_patch", [6, 10, 14, 18, 30])
+def test_a_killed_training_resumes_to_the_weights_of_an_unbroken_one(sampler, tmp_path, monkeypatch, killed_at_patch):
+    method, checkpoint = method_with(max_epochs=3, plateau_epochs=1), Checkpoint(tmp_path / "c.pt", every_seconds=0)
+    unbroken, history = trained(sampler, method)
+    drawn = []
+
+    def draw(*arguments):
+        drawn.append(arguments)
+        if len(drawn) == killed_at_patch:
+            raise KeyboardInterrupt
+        return Sampler.draw(sampler, *arguments)
+
+    monkeypatch.setattr(sampler, "draw", draw)
+    with pytest.raises(KeyboardInterrupt):
+        train(fresh_network(method), sampler, sampler, (), method, CPU, checkpoint)
+    resumed = fresh_network(method)
+    resumed_history = train(resumed, sampler, sampler, (), method, CPU, checkpoint)
+    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
+    assert [epoch.loss for epoch in resumed_history] == [epoch.loss for epoch in history]
+    assert len(drawn) <= 36 + 6
 
 
 def test_each_epoch_draws_new_patches_and_validates_on_the_same(sampler, monkeypatch):

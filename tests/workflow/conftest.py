@@ -73,9 +73,21 @@ class Project:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout + done.stderr
 
+    def fail(self, *options):
+        done = self.call("lymphstage", "run", *options, "--cores", "2")
+        assert done.returncode == 1, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def times(self):
+        """Return when each result of the experiments was written."""
+        return {path: path.stat().st_mtime_ns for path in self.results.glob("experiments/**/*.*")}
+
     def pending(self, *options):
-        """Count the jobs of a dry run by rule."""
-        return Counter(rule for rule in re.findall(r"^rule (\w+):", self.run(*options, "-n"), re.M) if rule != "all")
+        """Count the tasks of a dry run by job."""
+        tasks = Counter()
+        for job, slides in re.findall(r"^Job \d+: (\w+)[^,:]*(?:, (\d+) slide)?", self.run(*options, "-n"), re.M):
+            tasks[job] += int(slides or 1)
+        return tasks
 
     def table(self, name):
         with (self.results / name).open() as file:
@@ -91,8 +103,8 @@ class Project:
         sheet = self.folder / "slides.csv"
         sheet.write_text(change(sheet.read_text()))
 
-    def add(self, slide, split, label="", patient="", path=None):
-        self.edit_sheet(lambda text: f"{text}{slide},breast,{split},{label},{patient},{path or f'{slide}.tif'},\n")
+    def add(self, slide, split, label="", patient="", dataset="breast"):
+        self.edit_sheet(lambda text: f"{text}{slide},{dataset},{split},{label},{patient},{slide}.tif,\n")
 
 
 @pytest.fixture(scope="session")

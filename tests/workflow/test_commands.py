@@ -29,14 +29,6 @@ def test_bad_input_is_named_before_any_job_starts(project, options, row, message
     assert not list(project.results.glob("masks/*/blank.h5"))
 
 
-def test_an_unreadable_slide_fails_by_name(project):
-    (project.folder / "broken.tif").write_text("not a slide")
-    project.add("broken", "predict")
-    done = project.call("lymphstage", "run", "--cores", "1")
-    assert done.returncode == 1
-    assert "ERROR [mask broken] OpenSlide cannot open" in done.stdout + done.stderr
-
-
 def test_a_configfile_replaces_the_local_config_and_the_shipped_experiments(project):
     (project.folder / "other.yaml").write_text("experiments: {only: {datasets: [colon]}}")
     assert project.pending("--configfile", "other.yaml", "--config", "results=other")["train"] == 1
@@ -57,7 +49,9 @@ def test_the_demo_overwrites_nothing(project):
 
 
 def test_planning_and_light_jobs_import_no_network_code():
-    light = "cli.main cli.launcher project.needs cli.jobs.mask cli.jobs.cache cli.jobs.detect cli.jobs.report"
+    light = (
+        "cli.main cli.launcher cli.wiring scheduling.audit cli.jobs.mask cli.jobs.cache cli.jobs.detect cli.jobs.report"
+    )
     imports = "; ".join(f"import lymphstage.{module}" for module in light.split())
     modules = subprocess.check_output([sys.executable, "-c", f"{imports}; import sys; print(*sys.modules)"], text=True)
     assert "torch" not in modules.split()

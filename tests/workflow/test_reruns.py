@@ -1,60 +1,142 @@
+"""Each row of the table in docs/reruns.md, on the real workflow."""
+
+import json
 import os
 import shutil
+import subprocess
+import sys
+import time
 
 import pytest
 
-SUMMARIES = {"stage": 2, "evaluate": 2, "test_report": 1}
+from lymphstage.project.model_folder import ModelFolder
+
+SUMMARIES = {"stage": 2, "evaluate": 2, "report": 1}
 
 
-def test_moving_touching_reordering_and_changing_threads_rerun_nothing(project):
+def retrained(experiments):
+    """The tasks that follow from training some experiments."""
+    per_experiment = {"train": 1, "fisher": 1, "map": 2, "detect": 2, "stager": 1, "stage": 1, "evaluate": 1}
+    return {job: tasks * experiments for job, tasks in per_experiment.items()} | {"report": 1}
+
+
+def move_an_outline(path):
+    path.write_text(path.read_text().replace('X="', 'X="1', 1))
+
+
+def test_moving_touching_reordering_and_changing_resources_rerun_nothing(project):
     for path in (project.folder / "slides").iterdir():
         path.touch()
+    (project.folder / "slides").rename(project.folder / "archive")
+    project.edit_sheet(lambda text: text.replace("slides/", "archive/"))
     project.edit_sheet(lambda text: "\n".join([text.splitlines()[0], *reversed(text.splitlines()[1:])]))
-    project.configure(resources={"training_threads": 2, "map_threads": 2, "tile_px": 512})
-    assert project.pending() == {}
+    project.configure(resources={"training_threads": 2, "map_threads": 2, "tile_px": 512}, slurm={"account": 7})
+    assert "Nothing to be done" in project.run("-n", "--set-resources", "train:mem_mb=5")
 
 
 def test_a_new_test_slide_runs_its_own_jobs_and_the_summaries(project):
     project.add("blank", "test", "negative")
     assert project.pending() == {"mask": 1, "map": 2, "detect": 2, **SUMMARIES}
+    before = project.times()
+    project.run()
+    changed = {path for path, written in project.times().items() if before.get(path) != written}
+    assert {path.stem for path in changed} == {"blank", "slides", "patients", "test"}
+    assert project.pending() == {}
+
+
+def test_a_new_training_slide_retrains_the_experiments_of_its_dataset(project):
+    project.add("blank", "train", "negative", dataset="colon")
+    assert project.pending() == {"mask": 1, "cache": 1, **retrained(1)}
+    assert "train adapted: 1 training slide added to colon" in project.run("-n")
+
+
+@pytest.mark.parametrize(("dataset", "experiments"), [("colon", 1), ("breast", 2)])
+def test_mended_outlines_retrain_the_experiment_and_its_descendants(project, dataset, experiments):
+    move_an_outline(project.folder / f"slides/{dataset}_train.xml")
+    assert project.pending() == {"outlines": 1, "cache": 1, **retrained(experiments)}
+
+
+def test_a_test_slides_label_outlines_or_removal_rerun_only_summaries(project):
+    project.edit_sheet(lambda text: text.replace("test,micro", "test,macro"))
+    assert project.pending() == {"evaluate": 2, "report": 1}
+    project.edit_sheet(lambda text: text.replace("test,macro", "test,micro"))
+    move_an_outline(project.folder / "slides/ill.xml")
+    assert project.pending() == {"outlines": 1, "evaluate": 2, "report": 1}
+    project.edit_sheet(lambda text: text[: text.index("ill,")])
+    assert project.pending() == SUMMARIES
+
+
+@pytest.mark.parametrize("forgotten", [False, True])
+def test_a_setting_reruns_its_experiment_and_the_descendants_with_or_without_snakemakes_folder(project, forgotten):
+    if forgotten:
+        shutil.rmtree(project.folder / ".snakemake")
+        assert project.pending() == {}
+    experiments = project.config["experiments"]
+    for name, count in (("adapted", 1), ("source", 2)):
+        project.configure(experiments=experiments | {name: experiments[name] | {"augmentation": {"turn": False}}})
+        assert project.pending() == retrained(count)
+    project.configure(experiments=experiments | {"third": {"datasets": ["colon"], "init": "adapted"}})
+    assert project.pending() == retrained(1)
+
+
+def test_detection_and_forest_settings_run_no_network(project):
+    project.configure(detection=project.config["detection"] | {"radius_um": 100}, stager={"trees": 7})
+    assert project.pending() == {"detect": 4, "stager": 2, **SUMMARIES}
 
 
 def test_a_slide_replaced_by_an_older_file_retrains_what_used_it(project):
     os.utime(shutil.copy(project.folder / "blank.tif", project.folder / "slides/colon_train.tif"), (0, 0))
-    pending = project.pending()
-    assert [pending[rule] for rule in ("mask", "cache", "train", "map")] == [1, 1, 1, 2]
+    assert project.pending() == {"mask": 1, "outlines": 1, "cache": 1, **retrained(1)}
 
 
-@pytest.mark.parametrize("forgotten", [False, True])
-def test_a_detection_setting_runs_no_network_with_or_without_snakemakes_folder(project, forgotten):
-    if forgotten:
-        shutil.rmtree(project.folder / ".snakemake")
-        assert project.pending() == {}
-    project.configure(detection=project.config["detection"] | {"radius_um": 100})
-    assert project.pending() == {"detect": 4, **SUMMARIES}
+def test_a_run_keeps_its_settings_and_the_next_sees_the_edit(project):
+    project.configure(detection={"threshold": 0.9, "radius_um": 100})
+    runs = project.results / "records/runs"
+    earlier = set(runs.iterdir())
+    with subprocess.Popen([sys.executable, "-m", "lymphstage", "run", "--cores", "1"], cwd=project.folder) as run:
+        while run.poll() is None and set(runs.glob("*.json")) == earlier:
+            time.sleep(0.01)
+        project.configure(detection={"threshold": 0.9, "radius_um": 200})
+    assert run.returncode == 0
+    records = [json.loads(path.read_text()) for path in project.results.glob("records/detect/*/*.json")]
+    assert [record["recipe"]["detection"]["radius_um"] for record in records] == [100] * 4
+    assert "detection.radius_um changed from 100.0 to 200.0" in project.run("-n")
 
 
-def test_a_failed_retraining_leaves_the_earlier_model_whole(project):
+def test_deleted_caches_are_remade_only_for_a_training_that_needs_them(project):
+    for folder in ("caches", "masks"):
+        shutil.rmtree(project.results / folder)
+    assert project.pending() == {}
+    project.configure(experiments=project.config["experiments"] | {"third": {"datasets": ["colon"]}})
+    assert project.pending() == {"mask": 4, "cache": 2, **retrained(1)}
+
+
+def test_results_can_be_forced_by_rule_or_asked_for_by_path(project):
+    heat = "my results/experiments/source/maps/ill.h5"
+    assert project.pending("--forcerun", "stager") == {"stager": 2, **SUMMARIES}
+    assert project.pending("--forcerun", heat) == {"map": 1, "detect": 1, "stage": 1, "evaluate": 1, "report": 1}
+    (project.folder / heat).unlink()
+    project.run(heat)
+    assert (project.folder / heat).exists()
+    assert project.pending() == {"detect": 1, "stage": 1, "evaluate": 1, "report": 1}
+
+
+def test_a_finished_model_outlasts_a_failed_retraining_and_is_kept_after_a_good_one(project):
     def files(folder):
         return {file.name: file.read_bytes() for file in folder.iterdir()}
 
-    experiment = project.results / "experiments/source"
-    before = files(experiment / "model")
-    project.configure(training=project.config["training"] | {"learning_rate": 1e30})
-    done = project.call("lymphstage", "run", "--cores", "1", "--config", "experiments={source: {datasets: [breast]}}")
-    assert "Training diverged" in done.stdout + done.stderr
-    assert not (experiment / "model/weights.safetensors").exists()
-    assert [files(folder) for folder in (experiment / "kept_models").iterdir()] == [before]
+    experiment, training = project.results / "experiments/adapted", project.config["training"]
+    before, experiments = files(experiment / "model"), project.config["experiments"]
 
+    def configure(**settings):
+        project.configure(experiments=experiments | {"adapted": experiments["adapted"] | {"training": settings}})
 
-def test_a_corrected_label_reruns_only_summaries(project):
-    project.edit_sheet(lambda text: text.replace("test,micro", "test,macro"))
-    assert project.pending() == {"evaluate": 2, "test_report": 1}
-
-
-@pytest.mark.parametrize(("dataset", "trainings"), [("colon", 1), ("breast", 2)])
-def test_mended_outlines_retrain_the_experiment_and_its_descendants(project, dataset, trainings):
-    outlines = project.folder / f"slides/{dataset}_train.xml"
-    outlines.write_text(outlines.read_text().replace('X="', 'X="1', 1))
-    pending = project.pending()
-    assert [pending[rule] for rule in ("mask", "cache", "train")] == [0, 1, trainings]
+    configure(learning_rate=1e30)
+    assert "Training diverged" in project.fail()
+    assert files(experiment / "model") == before
+    project.configure(training=training)
+    assert project.pending() == {}
+    configure(seed=1)
+    project.run("--until", "train")
+    assert ModelFolder(experiment / "model").weights.read_bytes() != before["weights.safetensors"]
+    assert before in [files(folder) for folder in (experiment / "kept_models").iterdir()]

@@ -1,3 +1,3 @@
-from lymphstage.cli.main import app
+from lymphstage.cli.main import main
 
-app(prog_name="lymphstage")
+main()

@@ -1,4 +1,4 @@
-"""The error that users can mend."""
+"""The errors that users can mend."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,14 @@ MAX_LISTED_FAULTS = 50
 class InputError(Exception):
     """A fault in the user's config, sheet or files. Its message is shown without a traceback."""
 
+    def __init__(self, message: str, faults: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.faults = list(faults) or [message]
+
+
+class SlideError(InputError):
+    """A lasting fault in one slide's files. That slide fails by name, and the others go on."""
+
 
 def refuse(subject: str, faults: Sequence[str]) -> None:
     """Raise all of the faults at once, if there are any."""
@@ -15,4 +23,4 @@ def refuse(subject: str, faults: Sequence[str]) -> None:
     if len(faults) > MAX_LISTED_FAULTS:
         lines.append(f"and {len(faults) - MAX_LISTED_FAULTS} more")
     if lines:
-        raise InputError("\n  - ".join([f"{subject} cannot be used:", *lines]))
+        raise InputError("\n  - ".join([f"{subject} cannot be used:", *lines]), faults)

@@ -2,7 +2,7 @@
 
 import csv
 import json
-import os
+import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +23,10 @@ FORMAT_VERSIONS = {
     "map": 1,
     "finding": 1,
     "evaluation": 1,
-    "record": 1,
+    "record": 2,
+    "checksum": 1,
+    "fingerprints": 1,
+    "checkpoint": 1,
 }
 
 
@@ -40,7 +43,7 @@ def check_format(path: Path, kind: str, found: object) -> None:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
         yield scratch
         scratch.replace(path)
@@ -70,10 +73,10 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
     with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
-        writer.writerows([_as_cell(row[column]) for column in columns] for row in rows)
+        writer.writerows([as_cell(row[column]) for column in columns] for row in rows)
 
 
-def _as_cell(value: object) -> object:
+def as_cell(value: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
 

@@ -16,6 +16,7 @@ from lymphstage.project.rows import Category, SlideRow
 from lymphstage.project.settings import MetricSettings
 from lymphstage.staging.patients import stage_patients
 from lymphstage.storage import read_json, write_json
+from lymphstage.words import counted
 
 
 class Metric(BaseModel):
@@ -50,7 +51,8 @@ class Cohort:
     settings: MetricSettings
 
     def froc(self, matches: Mapping[str, Matches]) -> Metric:
-        rows = [row for row in self.rows if row.exhaustive]
+        """Score the slides that have matches: those that are exhaustively outlined, and have not failed."""
+        rows = [row for row in self.rows if row.slide in matches]
         if not any(len(matches[row.slide].lesions) for row in rows):
             note = "no exhaustively outlined slide has a lesion larger than isolated tumour cells"
             return Metric(cohort=self.name, metric="froc", n=len(rows), note=note)
@@ -59,16 +61,19 @@ class Cohort:
         rates, sensitivities = froc.curve(np.ones(len(rows)))
         shown = rates < (last := FALSE_POSITIVE_RATES[-1])
         metric.curve = [*rates[shown], last], [*sensitivities[shown], np.interp(last, rates, sensitivities)]
-        if left_out := len(self.rows) - len(rows):
-            metric.note = f"without {left_out} slides that are not exhaustively outlined"
+        partial_truth = sum(not row.exhaustive for row in self.rows)
+        left_out = {"failed": len(self.rows) - len(rows) - partial_truth, "not exhaustively outlined": partial_truth}
+        metric.note = _without(left_out)
         return metric
 
     def auc(self, scores: Mapping[str, float]) -> Metric:
-        cases = np.array([row.positive for row in self.rows]), np.array([scores[row.slide] for row in self.rows])
-        metric = self._measure("auc", partial(auc, *cases), _units(self.rows), "needs positive and negative slides")
+        rows = [row for row in self.rows if row.slide in scores]
+        cases = np.array([row.positive for row in rows], bool), np.array([scores[row.slide] for row in rows])
+        metric = self._measure("auc", partial(auc, *cases), _units(rows), "needs positive and negative slides")
         if metric.value is not None:
-            false, true = roc_curve(*cases, np.ones(len(self.rows)))
+            false, true = roc_curve(*cases, np.ones(len(rows)))
             metric.curve = false.tolist(), true.tolist()
+            metric.note = _without({"failed": len(self.rows) - len(rows)})
         return metric
 
     def kappa(self, categories: Mapping[str, Category], staged_datasets: Collection[str]) -> Metric:
@@ -103,6 +108,10 @@ class Cohort:
             return Metric(cohort=self.name, metric=name, n=len(units), note=undefined)
         low, high = bootstrap_interval(statistic, units, self.settings)
         return Metric(cohort=self.name, metric=name, n=len(units), value=value, ci_low=low, ci_high=high)
+
+
+def _without(left_out: Mapping[str, int]) -> str:
+    return "; ".join(f"without {counted(number, 'slide')} ({why})" for why, number in left_out.items() if number)
 
 
 def _units(rows: Sequence[SlideRow]) -> list[str]:

@@ -29,7 +29,9 @@ class PatchStream(Dataset):
         # On the CPU, reading is a small part of a step and the network has a use for every core.
         workers = torch.get_num_threads() - 1 if on_gpu else 0
         generator = torch.Generator(device)
-        generator.manual_seed(int(np.random.SeedSequence([*self.seed, indices.start]).generate_state(1)[0]))
-        for pixels, labels in DataLoader(self, batch_size, sampler=indices, num_workers=workers, pin_memory=on_gpu):
+        loader = DataLoader(self, batch_size, sampler=indices, num_workers=workers, pin_memory=on_gpu)
+        for first, (pixels, labels) in zip(indices[::batch_size], loader, strict=True):
+            # Seeded by its position, a batch is the same in a resumed training.
+            generator.manual_seed(int(np.random.SeedSequence([*self.seed, first]).generate_state(1)[0]))
             context = pixels.to(device, non_blocking=True).permute(0, 3, 1, 2).contiguous() / 255
             yield augment(context, labels.to(device, non_blocking=True), self.crop_px, self.augmentation, generator)

@@ -1,7 +1,7 @@
 """The config: the user's values over the shipped ones, checked key by key."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 
 from lymphstage.errors import InputError, refuse
-from lymphstage.project.settings import Method, MetricSettings, Resources, Section
+from lymphstage.project.settings import Method, MetricSettings, Resources, Section, SlurmSettings
 
 Model = TypeVar("Model", bound=BaseModel)
 Dataset = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
@@ -40,11 +40,39 @@ class Config(Method):
     )
     metrics: MetricSettings = MetricSettings()
     resources: Resources = Resources()
+    slurm: SlurmSettings = SlurmSettings()
+
+
+def workflow_folder() -> Path:
+    """Return where the Snakefile and the shipped config are: in the wheel, or in the clone for an editable install."""
+    package = Path(__file__).parents[1]
+    return package / "workflow" if (package / "workflow/Snakefile").exists() else package.parents[1]
+
+
+def layered_config(given: Mapping[str, Any], local: bool) -> dict[str, Any]:
+    """Lay the given values over ./config.yaml, if `local`, and those over the shipped config."""
+    values = read_yaml(workflow_folder() / "config.yaml")
+    if local and (path := Path("config.yaml")).exists():
+        values = merged(values, read_yaml(path))
+    return merged(values, given)
+
+
+def config_from(path: Path | None, pairs: Sequence[str] = ()) -> dict[str, Any]:
+    """Return what Snakemake would make of `--configfile PATH --config KEY=VALUE ...`."""
+    given = read_yaml(path) if path else {}
+    for key, _, value in (pair.partition("=") for pair in pairs):
+        try:
+            given = merged(given, {key: yaml.safe_load(value)})
+        except yaml.YAMLError as error:
+            raise InputError(f"The value of {key} is not valid YAML: {error}") from error
+    return layered_config(given, local=not path)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         values = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"The config {path} cannot be read: {error.strerror}") from error
     except yaml.YAMLError as error:
         raise InputError(f"The config {path} is not valid YAML: {error}") from error
     if not isinstance(values, dict):

@@ -3,11 +3,12 @@
 import graphlib
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from lymphstage.errors import InputError, refuse
 from lymphstage.project.config import Config, ExperimentEntry, checked, merged
-from lymphstage.project.fingerprints import fingerprint, key_of
+from lymphstage.project.hashes import fingerprint, key_of
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.paths import Results
 from lymphstage.project.rows import ID_PATTERN, ID_RULE, SlideRow, Split
@@ -28,6 +29,10 @@ class ModelSource(Section):
         return ModelFolder(self.path)
 
     @property
+    def name(self) -> str:
+        return self.path.parent.name if self.trained_here else str(self.path)
+
+    @property
     def trained_here(self) -> bool:
         return self.fingerprints is None
 
@@ -44,11 +49,11 @@ class Experiment(Section):
     def parents(self) -> list[ModelSource]:
         return [self.init, *self.ewc] if self.init else []
 
-    @property
+    @cached_property
     def mask_key(self) -> str:
         return key_of(self.method.tissue)
 
-    @property
+    @cached_property
     def cache_key(self) -> str:
         method = self.method
         return key_of(method.tissue, method.cache, method.network.spacing_um, method.reach_px)
@@ -114,12 +119,11 @@ def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[st
 
 def _outside_model(path: Path) -> ModelSource:
     folder = ModelFolder(path.absolute())
-    files = (folder.card, folder.weights, folder.fisher, folder.stager)
     if not path.is_dir():
         raise InputError(f"{str(path)!r} is neither an experiment to build on nor a model folder")
-    if missing := [file.name for file in files if not file.is_file()]:
+    if missing := [file.name for file in folder.files if not file.is_file()]:
         raise InputError(f"the model folder {path} lacks {', '.join(missing)}")
-    fingerprints = {file.name: fingerprint(file) for file in files}
+    fingerprints = {file.name: fingerprint(file) for file in folder.files}
     return ModelSource(path=folder.path, network=folder.read_card().network, fingerprints=fingerprints)
 
 
@@ -135,3 +139,14 @@ def missing_training_data(experiment: Experiment, rows: Sequence[SlideRow]) -> I
                 yield f"{where}: {dataset!r} has no {split} slide with tumour outlines"
             elif not any(row.exhaustive for row in slides):
                 yield f"{where}: {dataset!r} has no {split} slide that is negative or exhaustively outlined"
+
+
+def scored_training_slides(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
+    """Find the scored slides that a model from elsewhere was trained on. The sheet's own splits cannot show them."""
+    for model in {source.path: source for source in (experiment.model, *experiment.parents)}.values():
+        if not model.trained_here:
+            seen = set(model.folder.read_card().slide_fingerprints)
+            for row in rows:
+                if row.split in (Split.STAGE_VAL, Split.TEST) and row.file.fingerprint in seen:
+                    leak = f"was trained on the {row.split} slide {row.slide}, which leaks"
+                    yield f"experiments.{experiment.name}: {model.path} {leak}"

@@ -1,34 +1,111 @@
-"""Knowing files and settings by their content, so that touching or moving something reruns nothing."""
+"""Knowing users' files by their content, so that touching or moving something reruns nothing."""
 
 import hashlib
-import json
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
-from pydantic_core import to_jsonable_python
+from lymphstage.errors import InputError
+from lymphstage.project.hashes import fingerprint, key_of
+from lymphstage.project.paths import SCRATCH, Results
+from lymphstage.project.rows import Source
+from lymphstage.project.slide_files import parts_of
+from lymphstage.storage import read_json, write_json
 
 SAMPLES = 8
 SAMPLE_BYTES = 32_768
+MAX_VERIFIED_BYTES = 20 * 10**9
+# Within one tick of a file system's clock, a file can change again and keep its change time.
+SETTLED_NS = 2 * 10**9
+
+log = logging.getLogger(__name__)
+
+Stats = list[list[int]]
 
 
-def fingerprint(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
-def sampled_fingerprint(path: Path) -> str:
-    """Hash a slide's size and some blocks from its first byte to its last: a dry run cannot read terabytes."""
-    size = path.stat().st_size
-    digest = hashlib.sha256(str(size).encode())
-    with path.open("rb", buffering=0) as file:
-        for index in range(SAMPLES):
-            file.seek(max(size - SAMPLE_BYTES, 0) * index // (SAMPLES - 1))
-            digest.update(file.read(SAMPLE_BYTES))
+def sampled_fingerprint(parts: Sequence[Path]) -> str:
+    """Hash each file's size and some blocks from its first byte to its last: a dry run cannot read terabytes."""
+    digest = hashlib.sha256()
+    for path in parts:
+        size = path.stat().st_size
+        digest.update(str(size).encode())
+        with path.open("rb", buffering=0) as file:
+            for index in range(SAMPLES):
+                file.seek(max(size - SAMPLE_BYTES, 0) * index // (SAMPLES - 1))
+                digest.update(file.read(SAMPLE_BYTES))
     return digest.hexdigest()[:32]
 
 
-def canonical(values: object) -> str:
-    return json.dumps(to_jsonable_python(values), sort_keys=True)
+def note_checksum(slide: Path, checksums: Path) -> None:
+    """Hash a slide whole, once, so that an edit between the sampled blocks shows later."""
+    parts = parts_of(slide)
+    if not (path := checksums / f"{sampled_fingerprint(parts)}.json").exists():
+        write_json(path, "checksum", {"stats": _stats(parts), "parts": list(map(fingerprint, parts))})
 
 
-def key_of(*values: object) -> str:
-    return hashlib.sha256(canonical(values).encode()).hexdigest()[:12]
+def _stats(parts: Sequence[Path]) -> Stats:
+    # Unlike the modification time, the change time cannot be set back.
+    return [[stat.st_size, stat.st_ctime_ns] for stat in map(Path.stat, parts)]
+
+
+class Fingerprints:
+    """Identifies users' files, and reads only those that have changed since they were put in the cache."""
+
+    def __init__(self, cache: Path | None = None, checksums: Path | None = None) -> None:
+        self._cache, self._checksums = cache, checksums
+        self._known: dict[str, list] = {}
+        self._learnt: dict[str, list] = {}
+        self._verified_bytes = 0
+        self._unverified = 0
+        if cache:
+            with suppress(OSError, InputError):
+                self._known = read_json(cache, "fingerprints")["files"]
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        return cls(SCRATCH / "fingerprints.json", results.checksums)
+
+    def whole(self, path: Path) -> Source:
+        return self._source(path, [path], lambda _: fingerprint(path))
+
+    def slide(self, path: Path) -> Source:
+        parts = parts_of(path)
+        try:
+            return self._source(path, parts, lambda stats: self._identify_slide(parts, stats))
+        except PermissionError:
+            # The slide will fail by name, and must not keep the others from running.
+            return Source(path=path, fingerprint=f"unreadable {key_of(path)}", size=path.stat().st_size)
+
+    def save(self) -> None:
+        if self._unverified:
+            log.warning("%d touched or copied slides were compared by samples only", self._unverified)
+        if self._cache and self._learnt:
+            with suppress(OSError):  # A project can be audited by someone who may not write to it.
+                write_json(self._cache, "fingerprints", {"files": self._known | self._learnt})
+
+    def _source(self, path: Path, parts: Sequence[Path], identify: Callable[[Stats], str]) -> Source:
+        stats = _stats(parts)
+        known_stats, found = self._known.get(str(path), (None, ""))
+        if known_stats != stats:
+            found = identify(stats)
+            if time.time_ns() - max(changed for _, changed in stats) > SETTLED_NS:
+                self._learnt[str(path)] = [stats, found]
+        return Source(path=path, fingerprint=found, size=sum(size for size, _ in stats))
+
+    def _identify_slide(self, parts: Sequence[Path], stats: Stats) -> str:
+        sampled = sampled_fingerprint(parts)
+        if not self._checksums or not (path := self._checksums / f"{sampled}.json").exists():
+            return sampled
+        first = read_json(path, "checksum")
+        if first["stats"] == stats:
+            return sampled
+        # A repair touches a few slides. When a whole archive has been copied, the samples must do.
+        self._verified_bytes += sum(size for size, _ in stats)
+        if self._verified_bytes > MAX_VERIFIED_BYTES:
+            self._unverified += 1
+            return sampled
+        now = list(map(fingerprint, parts))
+        return sampled if now == first["parts"] else key_of(now, digits=32)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from lymphstage.errors import InputError
-from lymphstage.project.fingerprints import fingerprint
+from lymphstage.project.hashes import fingerprint
 from lymphstage.project.settings import AugmentationSettings, NetworkSettings, TrainingSettings
 from lymphstage.storage import atomic, read_json, write_json
 
@@ -42,8 +42,17 @@ class ModelFolder:
     def stager(self) -> Path:
         return self.path / "stager.skops"
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.card, self.weights, self.fisher, self.stager
+
+    def clear(self) -> None:
+        """Make room for a new model, so that the folder never mixes the parts of two."""
+        for file in self.files:
+            file.unlink(missing_ok=True)
+
     def keep(self, *files: Path) -> None:
-        """Copy finished files to a folder named by the weights. Snakemake deletes the originals before retraining."""
+        """Copy finished files to a folder named by the weights. Retraining will replace the originals."""
         kept = self.path.with_name("kept_models") / fingerprint(self.weights)[:12]
         for file in files:
             with atomic(kept / file.name) as scratch:

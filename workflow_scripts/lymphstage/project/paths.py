@@ -1,6 +1,5 @@
 """Every path under `results`. Called without arguments, a method returns the pattern for a rule."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +7,8 @@ from lymphstage.project.model_folder import ModelFolder
 
 EXPERIMENT, SLIDE, KEY, SCOPE = "{experiment}", "{slide}", "{key}", "{scope}"
 TEST, VALIDATION = "test", "validation"
+# For what can be deleted at the cost of a little time.
+SCRATCH = Path(".snakemake/lymphstage")
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,30 @@ class Results:
     def report(self, scope: str = TEST) -> Path:
         return self.root / ("report.html" if scope == TEST else f"{scope}.html")
 
-    def record(self, job: str, wildcards: Mapping[str, str]) -> Path:
-        return self.root / f"records/{job}/{'/'.join(wildcards[name] for name in sorted(wildcards))}.json"
+    def checkpoint(self, experiment: str, key: str) -> Path:
+        return self.root / f"experiments/{experiment}/checkpoints/{key}.pt"
 
-    def log(self, *names: str) -> Path:
-        return self.root / f"logs/{'/'.join(names)}.log"
+    @property
+    def checksums(self) -> Path:
+        return self.root / "records/checksums"
+
+    def run(self, name: str) -> Path:
+        return self.root / f"records/runs/{name}.json"
+
+    def record(self, task: str) -> Path:
+        return self.root / f"records/{task}.json"
+
+    def marker(self, task: str) -> Path:
+        return self.root / f"records/{task}.started"
+
+    def receipt(self, task: str) -> Path:
+        return self.root / f"logs/{task}.done"
+
+    def log(self, task: str) -> Path:
+        return self.root / f"logs/{task}.log"
+
+    @property
+    def undeclared(self) -> Path:
+        """The pattern of the results whose rules declare only a receipt."""
+        per_slide = "(masks|outlines|caches|experiments/[^/]+/(maps|detections|findings))/.+"
+        return self.root / f"{{result,{per_slide}|experiments/[^/]+/model/(weights.safetensors|model.json)}}"

@@ -1,21 +1,21 @@
-"""The plan: the config and the sheet, checked and resolved. Jobs read a frozen copy, never the user's files."""
+"""The plan: the config and the sheet, checked and resolved."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 from lymphstage.errors import refuse
 from lymphstage.project.config import check_config
-from lymphstage.project.experiments import Experiment, missing_training_data, resolve_experiments
-from lymphstage.project.fingerprints import key_of
+from lymphstage.project.experiments import (
+    Experiment,
+    missing_training_data,
+    resolve_experiments,
+    scored_training_slides,
+)
+from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.paths import TEST, Results
 from lymphstage.project.rows import SlideRow, Split
-from lymphstage.project.settings import MetricSettings, Resources, Section
+from lymphstage.project.settings import MetricSettings, Resources, Section, SlurmSettings
 from lymphstage.project.sheet import read_sheet
-from lymphstage.storage import write_text
-
-PLAN_VARIABLE = "LYMPHSTAGE_PLAN"
 
 
 class Plan(Section):
@@ -25,31 +25,27 @@ class Plan(Section):
     staged_datasets: tuple[str, ...]
     metrics: MetricSettings
     resources: Resources
+    slurm: SlurmSettings
 
     @classmethod
     def from_config(cls, values: Mapping[str, Any]) -> Self:
         config = check_config(values)
         experiments = resolve_experiments(config)
-        rows = read_sheet(config.slides)
-        refuse("The config", [fault for each in experiments.values() for fault in missing_training_data(each, rows)])
+        results = Results(config.results)
+        rows = read_sheet(config.slides, Fingerprints.of(results))
+        checks = missing_training_data, scored_training_slides
+        refuse(
+            "The config", [fault for each in experiments.values() for check in checks for fault in check(each, rows)]
+        )
         return cls(
-            results=Results(config.results),
+            results=results,
             slides={row.slide: row for row in rows},
             experiments=experiments,
             staged_datasets=tuple(sorted(name for name, scheme in config.staging_schemes.items() if scheme == "pn")),
             metrics=config.metrics,
             resources=config.resources,
+            slurm=config.slurm,
         )
-
-    def freeze(self) -> None:
-        """Hand this plan to every job that starts from now on, whatever happens to the config meanwhile."""
-        path = (self.results.root / f"plans/{key_of(self)}.json").absolute()
-        write_text(path, self.model_dump_json())
-        os.environ[PLAN_VARIABLE] = str(path)
-
-    @classmethod
-    def frozen(cls) -> Self:
-        return cls.model_validate_json(Path(os.environ[PLAN_VARIABLE]).read_bytes())
 
     def look_up(self, wildcards: Mapping[str, str]) -> dict[str, Any]:
         """Return a job's wildcards, with the experiment and the slide in place of their names."""

@@ -43,6 +43,7 @@ class Source(BaseModel):
     model_config = ConfigDict(frozen=True)
     path: Path
     fingerprint: str
+    size: int = 0
 
 
 class SlideRow(BaseModel):

@@ -2,44 +2,55 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from lymphstage.errors import refuse
-from lymphstage.project.fingerprints import fingerprint, sampled_fingerprint
+from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.rows import ID_PATTERN, ID_RULE, LABELS, MPP_BOUNDS, UNSIZED, Category, SlideRow, Source, Split
-from lymphstage.project.table import Cells, read_cells
+from lymphstage.project.slide_files import id_of
+from lymphstage.project.table import Cells, read_table
 
+REQUIRED_COLUMNS = ("path", "dataset", "split")
+COLUMNS = (*REQUIRED_COLUMNS, "slide", "cohort", "label", "patient", "node", "annotation", "exhaustive", "mask", "mpp")
 YES, NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
-FITTED_SPLITS = {Split.TRAIN, Split.VAL, Split.STAGE_TRAIN}
-SCORED_SPLITS = {Split.STAGE_VAL, Split.TEST}
+# A patient or a file may play one of these parts only.
+PARTS = ({Split.TRAIN, Split.VAL}, {Split.STAGE_TRAIN}, {Split.STAGE_VAL}, {Split.TEST})
 
 
-def read_sheet(path: Path) -> list[SlideRow]:
+def read_sheet(path: Path, fingerprints: Fingerprints | None = None) -> list[SlideRow]:
+    rows = parse_rows(path, read_table(path, COLUMNS, REQUIRED_COLUMNS).rows, fingerprints or Fingerprints())
+    refuse(f"The slide sheet {path}", [] if rows else ["it lists no slide"])
+    return rows
+
+
+def parse_rows(path: Path, table: Mapping[int, Cells], fingerprints: Fingerprints) -> list[SlideRow]:
     """Return the rows in the order of their ids, so that reordering the sheet changes no result."""
     rows, faults = {}, []
-    for number, cells in read_cells(path).items():
-        parser = _RowParser(cells, path.absolute().parent)
+    for number, cells in table.items():
+        parser = _RowParser(cells, path.absolute().parent, fingerprints)
         if row := parser.parse():
             rows[number] = row
         faults += [f"row {number}: {fault}" for fault in parser.faults]
+    fingerprints.save()
     faults += _clashes(rows)
-    refuse(f"The slide sheet {path}", faults or ([] if rows else ["it lists no slide"]))
+    refuse(f"The slide sheet {path}", faults)
     return sorted(rows.values(), key=lambda row: row.slide)
 
 
 class _RowParser:
-    def __init__(self, cells: Cells, folder: Path) -> None:
+    def __init__(self, cells: Cells, folder: Path, fingerprints: Fingerprints) -> None:
         self._cells = cells
         self._folder = folder
+        self._fingerprints = fingerprints
         self.faults: list[str] = []
 
     def parse(self) -> SlideRow | None:
         cells = self._cells
         self.faults += [f"{column} is empty" for column in ("path", "dataset", "split") if not cells[column]]
-        slide, file = self._id(), self._source("path", sampled_fingerprint)
+        slide, file = self._id(), self._source("path", self._fingerprints.slide)
         split, label = self._choice("split", list(Split)), self._choice("label", LABELS)
-        annotation, mask = self._source("annotation", fingerprint), self._source("mask", fingerprint)
+        annotation, mask = (self._source(column, self._fingerprints.whole) for column in ("annotation", "mask"))
         exhaustive, mpp = self._exhaustive(label), self._mpp()
         if split and split != Split.PREDICT and not cells["label"]:
             self.faults.append(f"label is empty, but a {split} slide needs one")
@@ -68,8 +79,7 @@ class _RowParser:
         )
 
     def _id(self) -> str:
-        stem = re.sub(r"[^A-Za-z0-9._-]+", "_", Path(self._cells["path"]).stem).lstrip("._-")
-        slide = self._cells["slide"] or stem
+        slide = self._cells["slide"] or id_of(Path(self._cells["path"]))
         if self._cells["path"] and not re.fullmatch(ID_PATTERN, slide):
             self.faults.append(f"slide {slide!r} {ID_RULE}")
         return slide
@@ -80,12 +90,12 @@ class _RowParser:
             self.faults.append(f"{column} {self._cells[column]!r} is none of {', '.join(choices)}")
         return value if value in choices else None
 
-    def _source(self, column: str, identify: Callable[[Path], str]) -> Source | None:
+    def _source(self, column: str, identify: Callable[[Path], Source]) -> Source | None:
         if not self._cells[column]:
             return None
         path = self._folder / self._cells[column]
         try:
-            return Source(path=path, fingerprint=identify(path))
+            return identify(path)
         except (OSError, ValueError) as error:
             self.faults.append(f"{column} {path} cannot be read: {getattr(error, 'strerror', error)}")
             return None
@@ -133,6 +143,6 @@ def _clashes(rows: dict[int, SlideRow]) -> Iterator[str]:
 
 def _leak(group: list[SlideRow]) -> str | None:
     splits = {row.split for row in group}
-    if splits & FITTED_SPLITS and splits & SCORED_SPLITS:
-        return f"is both trained and scored on ({', '.join(sorted(splits))})"
+    if sum(not splits.isdisjoint(part) for part in PARTS) > 1:
+        return f"leaks between splits: it is in {' and '.join(sorted(splits))}"
     return None

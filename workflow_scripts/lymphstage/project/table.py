@@ -1,67 +1,110 @@
-"""The cells of a slide sheet, however a spreadsheet saved them."""
+"""The cells of a table, however a spreadsheet saved them."""
 
 import csv
 import difflib
 import io
 from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from zipfile import BadZipFile
 
 from lymphstage.errors import InputError, refuse
 
-REQUIRED_COLUMNS = ("path", "dataset", "split")
-COLUMNS = (*REQUIRED_COLUMNS, "slide", "cohort", "label", "patient", "node", "annotation", "exhaustive", "mask", "mpp")
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
+MAX_ROWS = 200_000
+MAX_BYTES = 100 * 10**6
 
 Cells = dict[str, str]
 
 
-def read_cells(path: Path) -> dict[int, Cells]:
-    """Return the cells of each filled row, by the row number that a spreadsheet shows."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        header_row, separator, header = _find_header(path, text)
-        rows = list(enumerate(_split(text, separator, strict=True), start=1))[header_row:]
-    except FileNotFoundError:
-        raise InputError(f"The slide sheet {path.absolute()} does not exist. Name yours with `slides`") from None
-    except UnicodeDecodeError:
-        raise InputError(f"The slide sheet {path} is not UTF-8 text. Save it as CSV UTF-8") from None
-    except (OSError, csv.Error) as error:
-        raise InputError(f"The slide sheet {path} cannot be read: {error}") from error
+@dataclass(frozen=True)
+class Table:
+    """Rows are numbered as a spreadsheet shows them. A workbook has no separator."""
 
-    faults = _header_faults(header)
+    header_row: int
+    header: list[str]
+    separator: str
+    rows: dict[int, Cells]
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def read_table(path: Path, columns: Sequence[str], required: Collection[str], what: str = "The slide sheet") -> Table:
+    """Return each filled row, with a cell for each of the columns."""
+    subject = f"{what} {path}"
+    readings = read_rows(path, subject)
+    starts = {separator: list(islice(rows, HEADER_WITHIN_ROWS)) for separator, rows in readings.items()}
+    candidates = [(number, each, row) for each, rows in starts.items() for number, row in enumerate(rows, start=1)]
+    if not any(any(row) for *_, row in candidates):
+        raise InputError(f"{subject} is empty")
+    header_row, separator, names = max(
+        candidates, key=lambda each: len({cell.lower() for cell in each[2]} & {*columns})
+    )
+    header = [name.lower() for name in names]
+    numbered = islice(enumerate(read_rows(path, subject, strict=True)[separator], start=1), header_row, None)
+    rows = list(islice(((number, row) for number, row in numbered if any(row)), MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise InputError(f"{subject} has more than {MAX_ROWS:,} rows. Split the project")
+    faults = _header_faults(header, columns, required)
     faults += [f"row {number} has more cells than the header" for number, row in rows if any(row[len(header) :])]
-    refuse(f"The slide sheet {path}", faults)
-    return {
-        number: dict.fromkeys(COLUMNS, "") | dict(zip(header, row, strict=False)) for number, row in rows if any(row)
-    }
+    refuse(subject, faults)
+    empty = dict.fromkeys(columns, "")
+    cells = {number: empty | dict(zip(header, row, strict=False)) for number, row in rows}
+    return Table(header_row, header, separator, cells)
 
 
-def _split(text: str, separator: str, strict: bool = False, rows: int | None = None) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
-    return [[cell.strip() for cell in row] for row in islice(reader, rows)]
+def read_rows(path: Path, subject: str, strict: bool = False) -> dict[str, Iterator[list[str]]]:
+    """Return the rows that each separator would give, as stripped text."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{subject} is larger than {MAX_BYTES // 10**6} MB")
+        if is_workbook(path):
+            return {"": _workbook_rows(path, subject)}
+        text = path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise InputError(f"{subject} does not exist (in {Path.cwd()})") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{subject} is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx") from None
+    except OSError as error:
+        raise InputError(f"{subject} cannot be read: {error}") from error
+    return {separator: _text_rows(text, separator, strict, subject) for separator in SEPARATORS}
 
 
-def _find_header(path: Path, text: str) -> tuple[int, str, list[str]]:
-    """Return the number, separator and names of the row that has the most known column names."""
-    candidates = [
-        (number, separator, [cell.lower() for cell in row])
-        for separator in SEPARATORS
-        for number, row in enumerate(_split(text, separator, rows=HEADER_WITHIN_ROWS), start=1)
-    ]
-    if not candidates:
-        raise InputError(f"The slide sheet {path} is empty")
-    return max(candidates, key=lambda candidate: len(set(candidate[2]).intersection(COLUMNS)))
+def _text_rows(text: str, separator: str, strict: bool, subject: str) -> Iterator[list[str]]:
+    try:
+        yield from _stripped(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict))
+    except csv.Error as error:
+        raise InputError(f"{subject} cannot be read: {error}") from error
 
 
-def _header_faults(header: list[str]) -> list[str]:
-    faults = [f"the column {name!r} is missing" for name in REQUIRED_COLUMNS if name not in header]
-    faults += [f"the column {name!r} appears twice" for name, n in Counter(header).items() if n > 1 and name in COLUMNS]
+def _workbook_rows(path: Path, subject: str) -> Iterator[list[str]]:
+    import openpyxl  # Not at the top: it is slow to import.
+
+    try:
+        worksheet = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets[0]
+        # Some programs store a size that is too small, which would drop rows.
+        worksheet.reset_dimensions()
+        yield from _stripped(worksheet.iter_rows(values_only=True))
+    except (BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
+        raise InputError(f"{subject} is no Excel workbook: {error}") from error
+
+
+def _stripped(rows: Iterable[Iterable[object]]) -> Iterator[list[str]]:
+    return (["" if cell is None else str(cell).strip() for cell in row] for row in rows)
+
+
+def _header_faults(header: list[str], columns: Sequence[str], required: Collection[str]) -> list[str]:
+    faults = [f"the column {name!r} is missing" for name in required if name not in header]
+    faults += [f"the column {name!r} appears twice" for name, n in Counter(header).items() if n > 1 and name in columns]
     # Other columns are the user's own, but ignoring a misspelt one would drop outlines or patients silently.
-    absent = [name for name in COLUMNS if name not in header]
+    absent = [name for name in columns if name not in header]
     for name in header:
         stem = name.removesuffix("id").rstrip(" _-")
-        if name not in COLUMNS and (meant := difflib.get_close_matches(stem, absent, n=1, cutoff=0.8)):
+        if name not in columns and (meant := difflib.get_close_matches(stem, absent, n=1, cutoff=0.8)):
             faults.append(f"the column {name!r} is unknown; if it means {meant[0]!r}, name it so, or else rename it")
     return faults

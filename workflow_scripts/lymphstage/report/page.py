@@ -3,10 +3,10 @@
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping
-from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from lymphstage import __version__
 from lymphstage.metrics.evaluation import Evaluation, Metric
 from lymphstage.project.settings import MetricSettings
 from lymphstage.report.curves import draw_curves
@@ -41,5 +41,5 @@ def render(
         figures=figures,
         troubled=troubled,
         settings=settings,
-        version=version("lymphstage"),
+        version=__version__,
     )

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from defusedxml import DefusedXmlException, ElementTree
 
-from lymphstage.errors import InputError
+from lymphstage.errors import SlideError
 from lymphstage.slides.geometry import polygons_of
 
 TUMOUR_GROUPS = ("_0", "_1", "tumor", "tumour", "metastases")
@@ -29,7 +29,7 @@ def read_tumour(path: Path, mpp: float) -> shapely.MultiPolygon:
     if groups == {NO_GROUP}:
         log.warning("No outline in %s has a group, so all count as tumour", path)
     elif unknown := groups.difference(TUMOUR_GROUPS, EXCLUSION_GROUPS):
-        raise InputError(
+        raise SlideError(
             f"{path} has outlines in the group {', '.join(map(repr, sorted(unknown)))}. Put each in a tumour group "
             f"({', '.join(TUMOUR_GROUPS)}) or an exclusion group ({', '.join(EXCLUSION_GROUPS)})"
         )
@@ -52,9 +52,9 @@ def _read_outlines(path: Path, mpp: float) -> list[tuple[str, shapely.Geometry]]
     try:
         root = ElementTree.fromstring(path.read_bytes())
     except (ParseError, DefusedXmlException, LookupError, ValueError) as error:
-        raise InputError(f"{path} is not ASAP XML: {error}") from error
+        raise SlideError(f"{path} is not ASAP XML: {error}") from error
     if root.tag != "ASAP_Annotations":
-        raise InputError(f"{path} is not ASAP XML: it starts with <{root.tag}>")
+        raise SlideError(f"{path} is not ASAP XML: it starts with <{root.tag}>")
     outlines = []
     for annotation in root.iter("Annotation"):
         if annotation.get("Type", "").lower() in MARKER_TYPES:
@@ -75,7 +75,7 @@ def _points(path: Path, annotation: Element) -> np.ndarray:
                 return value
         except ValueError:
             pass
-        raise InputError(f"{path}: {annotation.get('Name')!r} has a point with {key}={text!r}, which is no number")
+        raise SlideError(f"{path}: {annotation.get('Name')!r} has a point with {key}={text!r}, which is no number")
 
     points = sorted(annotation.iter("Coordinate"), key=lambda point: number(point, "Order", "0"))
     return np.array([(number(point, "X"), number(point, "Y")) for point in points])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import shapely
 
-from lymphstage.errors import InputError
+from lymphstage.errors import SlideError
 from lymphstage.project.rows import SlideRow
 from lymphstage.slides.annotations import read_tumour
 from lymphstage.slides.geometry import polygons_of
@@ -17,14 +17,14 @@ def checked_tumour(row: SlideRow, slide: Slide) -> shapely.MultiPolygon:
     path = row.annotation.path
     tumour = read_tumour(path, slide.mpp)
     if not tumour.is_empty and not row.positive:
-        raise InputError(f"{path} outlines tumour, but the slide is labelled {row.label}. Mend one of the two")
+        raise SlideError(f"{path} outlines tumour, but the slide is labelled {row.label}. Mend one of the two")
     if tumour.is_empty and row.positive and row.exhaustive:
-        raise InputError(
+        raise SlideError(
             f"{path} outlines no tumour, but the slide is {row.label}. Mend it, or set exhaustive to false"
         )
     scanned = shapely.box(0, 0, *slide.size_um)
     if outside := sum(shapely.intersection(lesion, scanned).area == 0 for lesion in polygons_of(tumour)):
-        raise InputError(f"{path} has {outside} outlines outside {slide.path}. Were they drawn on another slide?")
+        raise SlideError(f"{path} has {outside} outlines outside {slide.path}. Were they drawn on another slide?")
     return shapely.MultiPolygon(polygons_of(shapely.intersection(tumour, scanned)))
 
 

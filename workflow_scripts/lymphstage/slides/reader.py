@@ -1,17 +1,21 @@
 """A slide's pixels at any pixel size, through OpenSlide."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import cv2
 import numpy as np
 import openslide
 from PIL import Image
 
-from lymphstage.errors import InputError
+from lymphstage.errors import SlideError
+from lymphstage.project.hashes import fingerprint
 from lymphstage.project.rows import MPP_BOUNDS
+from lymphstage.project.slide_files import parts_of
 from lymphstage.slides.geometry import Grid, shape_of, windows
 
 LEVEL_TOLERANCE = 0.1
@@ -20,15 +24,30 @@ MAX_PIXEL_ASPECT = 1.05
 READ_PX = 2048
 BACKGROUND = 255
 
+Result = TypeVar("Result")
+
 
 class Slide:
     def __init__(self, path: Path, mpp: float | None = None) -> None:
         self.path = path
-        try:
-            self._file = openslide.OpenSlide(path)
-        except openslide.OpenSlideError as error:
-            raise InputError(f"OpenSlide cannot open {path}: {error}") from error
+        self._file = self._twice(self._open, "cannot be opened")
         self.mpp = mpp or self._stated_mpp()
+
+    def _open(self) -> openslide.OpenSlide:
+        self._file = openslide.OpenSlide(self.path)
+        return self._file
+
+    def _twice(self, action: Callable[[], Result], fault: str) -> Result:
+        """OpenSlide reports a passing I/O error like a damaged file. Only a fault that outlasts one is the slide's."""
+        with suppress(openslide.OpenSlideError):
+            return action()
+        try:
+            for part in parts_of(self.path):
+                fingerprint(part)  # Reads every byte, and raises OSError if the storage is at fault.
+            self._open()
+            return action()
+        except (openslide.OpenSlideError, PermissionError) as error:
+            raise SlideError(f"{self.path} {fault}: {error}") from error
 
     def __enter__(self) -> Self:
         return self
@@ -45,9 +64,9 @@ class Slide:
         remedy = "Give its micrometres per pixel in the sheet's mpp column"
         x, y = (float(self._file.properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
         if not x or not y:
-            raise InputError(f"{self.path} states no pixel size. {remedy}")
+            raise SlideError(f"{self.path} states no pixel size. {remedy}")
         if not MPP_BOUNDS[0] <= x <= MPP_BOUNDS[1] or max(x / y, y / x) > MAX_PIXEL_ASPECT:
-            raise InputError(f"{self.path} states an implausible pixel size, {x:g} × {y:g} µm. {remedy}")
+            raise SlideError(f"{self.path} states an implausible pixel size, {x:g} × {y:g} µm. {remedy}")
         return (x + y) / 2
 
     def view(self, spacing_um: float) -> "View":
@@ -58,7 +77,7 @@ class Slide:
             width, height = self._file.level_dimensions[level]
             return View(self, level, 1.0, Grid(spacings[level], (height, width)))
         if self.mpp > MAX_ENLARGEMENT * spacing_um:
-            raise InputError(f"{self.path} has pixels of {self.mpp:g} µm, too coarse for work at {spacing_um:g} µm")
+            raise SlideError(f"{self.path} has pixels of {self.mpp:g} µm, too coarse for work at {spacing_um:g} µm")
         level = max((index for index, spacing in enumerate(spacings) if spacing < spacing_um), default=0)
         width, height = (math.ceil(side * self.mpp / spacing_um) for side in self._file.dimensions)
         return View(self, level, spacing_um / spacings[level], Grid(spacing_um, (height, width)))
@@ -66,10 +85,8 @@ class Slide:
     def read_level(self, level: int, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
         """Return RGB pixels, with background wherever nothing was scanned."""
         downsample = self._file.level_downsamples[level]
-        try:
-            region = self._file.read_region((round(left * downsample), round(top * downsample)), level, shape[::-1])
-        except openslide.OpenSlideError as error:
-            raise InputError(f"{self.path} is damaged: {error}") from error
+        corner = round(left * downsample), round(top * downsample)
+        region = self._twice(lambda: self._file.read_region(corner, level, shape[::-1]), "is damaged")
         rgba = np.asarray(region)
         if rgba[..., 3].min() < 255:
             rgba = np.asarray(Image.alpha_composite(Image.new("RGBA", region.size, (BACKGROUND,) * 4), region))

@@ -9,7 +9,7 @@ import numpy as np
 import openslide
 from PIL import Image, UnidentifiedImageError
 
-from lymphstage.errors import InputError
+from lymphstage.errors import SlideError
 from lymphstage.project.settings import TissueSettings
 from lymphstage.slides.geometry import Grid
 from lymphstage.slides.rasters import read_raster, write_raster
@@ -85,11 +85,11 @@ def read_given_mask(path: Path, slide: Slide, settings: TissueSettings) -> Tissu
             level = image.get_best_level_for_downsample(image.dimensions[0] / grid.shape[1])
             width, height = image.level_dimensions[level]
             if width * height > MAX_MASK_PIXELS:
-                raise InputError(f"The mask {path} has {width} × {height} pixels. Save it smaller, or as a pyramid")
+                raise SlideError(f"The mask {path} has {width} × {height} pixels. Save it smaller, or as a pyramid")
             rgba = np.asarray(image.read_region((0, 0), level, (width, height)))
     except (openslide.OpenSlideError, UnidentifiedImageError, Image.DecompressionBombError) as error:
-        raise InputError(f"The mask {path} cannot be read: {error}") from error
+        raise SlideError(f"The mask {path} cannot be read: {error}") from error
     if abs(width / height * grid.shape[0] / grid.shape[1] - 1) > MAX_ASPECT_MISMATCH:
-        raise InputError(f"The mask {path} does not have the proportions of {slide.path}")
+        raise SlideError(f"The mask {path} does not have the proportions of {slide.path}")
     tissue = (rgba[..., :3].any(axis=2) & (rgba[..., 3] > 0)).view(np.uint8) * np.uint8(255)
     return TissueMask(cv2.resize(tissue, grid.shape[::-1], interpolation=cv2.INTER_AREA) > 0, grid)

@@ -1,5 +1,6 @@
 """What a likelihood map says of its slide: the score, and the region with the largest diameter."""
 
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,7 @@ from lymphstage.storage import read_json, write_json
 
 OK = "ok"
 NO_TISSUE = "no tissue found"
+FAILED = "failed: "
 
 
 @dataclass(frozen=True, order=True)
@@ -33,6 +35,14 @@ class Finding:
     def of(cls, heat: LikelihoodMap, threshold: float) -> Self:
         status = OK if heat.tissue_cells else NO_TISSUE
         return cls(status, float(heat.likelihood.max()), largest_region(heat, threshold), heat.mpp)
+
+    @classmethod
+    def failure(cls, reason: str) -> Self:
+        return cls(FAILED + reason, math.nan, Region(), math.nan)
+
+    @property
+    def failed(self) -> bool:
+        return self.status.startswith(FAILED)
 
     def save(self, path: Path) -> None:
         write_json(path, "finding", asdict(self))

@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +19,7 @@ from lymphstage.patches.batches import PatchStream
 from lymphstage.patches.cache import Label
 from lymphstage.patches.sampling import Sampler
 from lymphstage.project.settings import PATCH_PX, Method, TrainingSettings
+from lymphstage.training.checkpoints import Checkpoint, Epoch, Progress
 from lymphstage.training.ewc import Penalty, mean_fisher
 from lymphstage.training.schedule import Schedule
 
@@ -27,17 +27,6 @@ TRAINING_STREAM, VALIDATION_STREAM, FISHER_STREAM = range(3)
 FISHER_BATCH = {"cpu": 1, "cuda": 32}
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Epoch:
-    epoch: int
-    last_rate: float
-    loss: float
-    validation_loss: float
-    validation_accuracy: float
-    best: bool
-    seconds: float
 
 
 def fresh_network(method: Method) -> DenseNet:
@@ -52,6 +41,7 @@ def train(
     protected: Sequence[Task],
     method: Method,
     device: torch.device,
+    checkpoint: Checkpoint | None = None,
 ) -> list[Epoch]:
     """Train in place, and leave the network with the weights of its best epoch."""
     settings = method.training
@@ -70,35 +60,44 @@ def train(
     epoch_patches = steps * settings.batch_size
 
     log.info("Training on %s, with %d steps per epoch", device, steps)
-    schedule, history, best_state = Schedule(settings), [], network.state_dict()
+    schedule = Schedule(settings)
+    progress = Progress(network, optimiser, schedule, torch.zeros((), device=device))
+    if checkpoint:
+        checkpoint.restore(progress)
     while not schedule.finished:
-        started = time.monotonic()
         indices = range(schedule.epochs * epoch_patches, (schedule.epochs + 1) * epoch_patches)
-        total = torch.zeros((), device=device)
-        for step, (images, labels) in enumerate(fresh.batches(indices, settings.batch_size, device)):
-            rate = schedule.rate((step + 0.5) / steps)
+        remaining = indices[progress.steps * settings.batch_size :]
+        for images, labels in fresh.batches(remaining, settings.batch_size, device):
             for group in optimiser.param_groups:
-                group["lr"] = rate
+                group["lr"] = schedule.rate((progress.steps + 0.5) / steps)
             with computing_in(settings.precision, device):
                 summed, _, cells = tally(network(images), labels)
             loss = summed / cells
             optimiser.zero_grad()
             (loss + penalty() if penalty else loss).backward()
             optimiser.step()
-            total += loss.detach()
-        if not total.isfinite():
+            progress.summed_loss += loss.detach()
+            progress.steps += 1
+            if checkpoint:
+                checkpoint.save_if_due(progress)
+        if not progress.summed_loss.isfinite():
             raise InputError("Training diverged: the loss is not finite. Lower training.learning_rate")
-
         batches = fixed.batches(range(settings.validation_patches), settings.batch_size, device)
-        validation_loss, accuracy = _validate(network, batches, settings, device)
-        if best := schedule.end_epoch(accuracy):
-            best_state = copy.deepcopy(network.state_dict())
-        seconds = round(time.monotonic() - started, 1)
-        history.append(Epoch(schedule.epochs, rate, total.item() / steps, validation_loss, accuracy, best, seconds))
-        log.info("%s", history[-1])
-    network.load_state_dict(best_state)
+        _end_epoch(progress, *_validate(network, batches, settings, device))
+    network.load_state_dict(progress.best_state)
     network.eval()
-    return history
+    return progress.history
+
+
+def _end_epoch(progress: Progress, validation_loss: float, accuracy: float) -> None:
+    if best := progress.schedule.end_epoch(accuracy):
+        progress.best_state = copy.deepcopy(progress.network.state_dict())
+    rate, loss = progress.optimiser.param_groups[0]["lr"], progress.summed_loss.item() / progress.steps
+    seconds = round(time.monotonic() - progress.started, 1)
+    progress.history.append(Epoch(progress.schedule.epochs, rate, loss, validation_loss, accuracy, best, seconds))
+    log.info("%s", progress.history[-1])
+    progress.steps, progress.started = 0, time.monotonic()
+    progress.summed_loss.zero_()
 
 
 def consolidate(network: DenseNet, training: Sampler, method: Method, device: torch.device) -> Task:

@@ -1,46 +1,44 @@
-"""`python -m lymphstage.cli.jobs JOB LOG [WILDCARD=VALUE ...]`, as the rules call it."""
+"""`python -m lymphstage.cli.jobs JOB LOG GPUS [WILDCARD=VALUE ...]`, as the rules call it."""
 
-import ctypes
 import importlib
 import logging
 import os
-import platform
 import sys
+from contextlib import nullcontext
 
 from lymphstage.errors import InputError
-from lymphstage.project.needs import Needs
-from lymphstage.project.plan import Plan
+from lymphstage.scheduling.machine import one_gpu_of
+from lymphstage.scheduling.run import Run
+from lymphstage.scheduling.tasks import Task
+from lymphstage.scheduling.worker import Worker
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
-
-
-def avoid_page_faults(job: str) -> None:
-    """By default each large tensor gets fresh pages, and their faults cost a third of a network's time on the CPU."""
-    if job == "train" and platform.libc_ver()[0] == "glibc":
-        # Reusing freed blocks is fastest, but with a map's tiles of many sizes the heap would keep growing.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, -1)
-    else:
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch's switch for huge pages
+log = logging.getLogger("lymphstage")
 
 
-def main(job: str, log_path: str, *pairs: str) -> int:
-    wildcards = dict(pair.split("=", 1) for pair in pairs)
-    subject = " ".join([job, *(value for name, value in wildcards.items() if name != "key")])
-    log = logging.getLogger("lymphstage")
+def main(job: str, log_path: str, gpus: str, *pairs: str) -> int:
+    first = Task(job, **dict(pair.split("=", 1) for pair in pairs))
     log.setLevel(logging.INFO)
     handlers: list[logging.Handler] = [logging.StreamHandler(), logging.FileHandler(log_path, encoding="utf-8")]
-    logging.basicConfig(format=f"%(levelname)s [{subject}] %(message)s", handlers=handlers)
-    avoid_page_faults(job)
-    try:
-        plan = Plan.frozen()
-        importlib.import_module(f"lymphstage.cli.jobs.{job}").run(plan, **plan.look_up(wildcards))
-        Needs(plan).record(job, wildcards)
-    except Exception as error:
-        log.error("%s", error, exc_info=not isinstance(error, InputError))
-        return 1
-    return 0
+    logging.basicConfig(format="%(levelname)s %(message)s", handlers=handlers)
+    run, given_gpu = Run.frozen(), int(gpus) > 0
+    plan = run.plan
+    if not given_gpu and (run.machine.cluster or plan.resources.device == "cpu"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+    def compute(task: Task) -> None:
+        importlib.import_module(f"lymphstage.cli.jobs.{job}").run(plan, **plan.look_up(task.wildcards))
+
+    with one_gpu_of(run.machine.gpus) if given_gpu and run.machine.gpus else nullcontext():
+        if given_gpu and not plan.resources.cpu_fallback:
+            from lymphstage.networks.device import require_gpu
+
+            try:
+                require_gpu()
+            except InputError as error:
+                log.error("%s: %s", first.title, error)
+                return 1
+        tasks = run.jobs[first.name].tasks if first.slide else [first]
+        return 0 if Worker(plan, run.id, compute).do_all(tasks) else 1
 
 
 if __name__ == "__main__":

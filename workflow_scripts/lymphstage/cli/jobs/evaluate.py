@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from lymphstage.cli.jobs.findings import load_findings
+from lymphstage.cli.jobs.findings import faulty_outlines, load_findings
 from lymphstage.metrics.evaluation import Cohort, Evaluation
 from lymphstage.metrics.froc import Matches, match
 from lymphstage.project.experiments import Experiment
@@ -15,7 +15,8 @@ from lymphstage.staging.stager import Stager
 def run(plan: Plan, experiment: Experiment, scope: str) -> None:
     rows = plan.scored_rows(scope)
     findings = load_findings(plan, experiment, rows)
-    scores = {slide: finding.score for slide, finding in findings.items()}
+    scores = {slide: finding.score for slide, finding in findings.items() if not finding.failed}
+    faulty = faulty_outlines(plan, rows)
     # Validation must not wait for the stager's slides to be mapped.
     stager = Stager.load(experiment.model.folder.stager) if scope == TEST else None
     categories = stager.categorise(findings) if stager else {}
@@ -30,7 +31,8 @@ def run(plan: Plan, experiment: Experiment, scope: str) -> None:
     metrics = []
     for cohort in (Cohort(name, slides, plan.metrics) for name, slides in members.items()):
         if cohort.name != Split.STAGE_VAL:
-            matches = {row.slide: matches_on(row) for row in cohort.rows if row.exhaustive}
+            usable = (row for row in cohort.rows if row.exhaustive and row.slide in scores and row.slide not in faulty)
+            matches = {row.slide: matches_on(row) for row in usable}
             metrics += [cohort.froc(matches), cohort.auc(scores)]
         if stager:
             metrics += [cohort.kappa(categories, plan.staged_datasets), cohort.slide_kappa(categories)]

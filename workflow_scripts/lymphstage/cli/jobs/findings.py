@@ -5,8 +5,21 @@ from collections.abc import Iterable
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import SlideRow
+from lymphstage.scheduling.records import Records
+from lymphstage.scheduling.tasks import Task
 from lymphstage.staging.findings import Finding
 
 
 def load_findings(plan: Plan, experiment: Experiment, rows: Iterable[SlideRow]) -> dict[str, Finding]:
-    return {row.slide: Finding.load(plan.results.finding(experiment.name, row.slide)) for row in rows}
+    def load(slide: str) -> Finding:
+        failure = Records(plan.results).failure(Task("detect", experiment.name, slide=slide))
+        return Finding.failure(failure) if failure else Finding.load(plan.results.finding(experiment.name, slide))
+
+    return {row.slide: load(row.slide) for row in rows}
+
+
+def faulty_outlines(plan: Plan, rows: Iterable[SlideRow]) -> dict[str, str]:
+    failures = {
+        row.slide: Records(plan.results).failure(Task("outlines", slide=row.slide)) for row in rows if row.annotation
+    }
+    return {slide: failure for slide, failure in failures.items() if failure}

@@ -1,4 +1,4 @@
-from lymphstage.cli.jobs.findings import load_findings
+from lymphstage.cli.jobs.findings import faulty_outlines, load_findings
 from lymphstage.metrics.evaluation import Evaluation
 from lymphstage.project.plan import Plan
 from lymphstage.report.page import render
@@ -11,6 +11,9 @@ METRIC_COLUMNS = ("experiment", "cohort", "metric", "value", "ci_low", "ci_high"
 def run(plan: Plan, scope: str) -> None:
     evaluations = {name: Evaluation.load(plan.results.evaluation(name, scope)) for name in plan.experiments}
     troubled = {
+        slide: f"left out of FROC: {why}" for slide, why in faulty_outlines(plan, plan.scored_rows(scope)).items()
+    }
+    troubled |= {
         slide: finding.status
         for experiment in plan.experiments.values()
         for slide, finding in load_findings(plan, experiment, plan.reported_rows(scope)).items()

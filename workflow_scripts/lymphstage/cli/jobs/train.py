@@ -1,7 +1,7 @@
+import shutil
 from dataclasses import asdict, fields
-from importlib.metadata import version
 
-from lymphstage.networks.device import best_device
+from lymphstage.networks.device import best_device, reuse_memory
 from lymphstage.networks.files import Task, distinct, load_network, load_tasks, save_network
 from lymphstage.patches.cache import PatchCache
 from lymphstage.patches.sampling import Sampler
@@ -9,10 +9,12 @@ from lymphstage.project.experiments import Experiment
 from lymphstage.project.model_folder import ModelCard
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import Split
+from lymphstage.scheduling import tasks
+from lymphstage.scheduling.records import package_versions
+from lymphstage.scheduling.worker import training_key
 from lymphstage.storage import write_table
-from lymphstage.training.loop import Epoch, fresh_network, train
-
-RECORDED_PACKAGES = ("lymphstage", "torch", "numpy", "openslide-python")
+from lymphstage.training.checkpoints import Checkpoint, Epoch
+from lymphstage.training.loop import fresh_network, train
 
 
 def run(plan: Plan, experiment: Experiment) -> None:
@@ -20,11 +22,16 @@ def run(plan: Plan, experiment: Experiment) -> None:
     network = load_network(experiment.init.folder) if experiment.init else fresh_network(method)
     training, validation = (sampler(plan, experiment, split) for split in (Split.TRAIN, Split.VAL))
     card = _card(plan, experiment)
-    history = train(network, training, validation, _protected_tasks(experiment), method, best_device())
+    key = training_key(plan, tasks.Task("train", experiment.name))
+    checkpoint = Checkpoint(plan.results.checkpoint(experiment.name, key), plan.resources.checkpoint_seconds)
+    reuse_memory()
+    history = train(network, training, validation, _protected_tasks(experiment), method, best_device(), checkpoint)
+    folder.clear()
     save_network(folder, network)
     folder.write_card(card)
     folder.keep(folder.weights, folder.card)
     write_table(plan.results.history(experiment.name), [field.name for field in fields(Epoch)], map(asdict, history))
+    shutil.rmtree(checkpoint.path.parent, ignore_errors=True)
 
 
 def sampler(plan: Plan, experiment: Experiment, split: Split) -> Sampler:
@@ -36,12 +43,12 @@ def sampler(plan: Plan, experiment: Experiment, split: Split) -> Sampler:
 
 
 def _protected_tasks(experiment: Experiment) -> list[Task]:
-    tasks = []
+    protected = []
     for parent in experiment.ewc:
         carried = load_tasks(parent.folder)
         # An outside model's ancestors have no names here, so naming it protects them too.
-        tasks += carried[-1:] if parent.trained_here else carried
-    return distinct(tasks)
+        protected += carried[-1:] if parent.trained_here else carried
+    return distinct(protected)
 
 
 def _card(plan: Plan, experiment: Experiment) -> ModelCard:
@@ -53,5 +60,5 @@ def _card(plan: Plan, experiment: Experiment) -> ModelCard:
         augmentation=experiment.method.augmentation,
         datasets=experiment.datasets,
         slide_fingerprints=tuple(sorted(seen)),
-        package_versions={package: version(package) for package in RECORDED_PACKAGES},
+        package_versions=package_versions(),
     )

@@ -1,0 +1,27 @@
+import pytest
+
+from factories import row_of
+from lymphstage.project.config import check_config, layered_config
+from lymphstage.project.experiments import resolve_experiments
+from lymphstage.project.paths import Results
+from lymphstage.project.plan import Plan
+from lymphstage.project.rows import Source
+
+
+@pytest.fixture
+def plan_of(tmp_path):
+    """Make a plan of the ten experiments on test slides that do not exist."""
+
+    def plan_of(slides, gb=1.8, **values):
+        config = check_config(layered_config(values, local=False))
+        rows = [row_of(f"s{index:04}") for index in range(slides)]
+        file = Source(path=tmp_path, fingerprint="f", size=int(gb * 1e9))
+        return Plan(
+            results=Results(tmp_path),
+            slides={row.slide: row.model_copy(update={"file": file}) for row in rows},
+            experiments=resolve_experiments(config),
+            staged_datasets=(),
+            **{section: getattr(config, section) for section in ("metrics", "resources", "slurm")},
+        )
+
+    return plan_of

@@ -1,0 +1,46 @@
+import pytest
+
+from lymphstage.project.settings import SlurmSettings
+from lymphstage.scheduling.jobs import pack
+from lymphstage.scheduling.machine import Machine
+from lymphstage.scheduling.needs import goals_of
+from lymphstage.scheduling.pending import find_pending
+from lymphstage.scheduling.requests import request
+
+CLUSTER = Machine(cluster=True)
+ONE = {"a": {"datasets": ["breast"]}}
+
+
+def jobs_of(plan, machine=CLUSTER):
+    return pack(plan, find_pending(plan, goals_of(plan, "test")), machine)
+
+
+def test_the_papers_study_is_hundreds_of_jobs_that_hold_each_task_once_and_wait_for_their_inputs(plan_of):
+    plan = plan_of(1100)
+    pending = find_pending(plan, goals_of(plan, "test"))
+    jobs = pack(plan, pending, CLUSTER)
+    assert 100 < len(jobs) < 1000
+    assert sorted(task for job in jobs for task in job.tasks) == sorted(pending)
+    outputs = {task: job.output for job in jobs for task in job.tasks}
+    for job in jobs:
+        assert set(job.after) == {outputs[earlier] for task in job.tasks for earlier in pending[task].after}
+    assert all(10 < job.cost.seconds / 60 < 16 for job in jobs if job.first.job == "map")
+
+
+@pytest.mark.parametrize(("device", "with_gpu"), [("auto", {"train", "fisher", "map"}), ("cpu", set())])
+def test_only_networks_get_a_gpu(plan_of, device, with_gpu):
+    assert {job.first.job for job in jobs_of(plan_of(1, resources={"device": device})) if job.gpu} == with_gpu
+
+
+def test_a_workstation_has_a_pack_for_each_gpu(plan_of):
+    jobs = jobs_of(plan_of(6, experiments=ONE), Machine(cores=16, gpus=("0", "1", "2")))
+    assert [len(job.slides) for job in jobs if job.first.job == "map"] == [2, 2, 2]
+
+
+def test_requests_follow_the_size_and_grow_on_retry_up_to_the_sites_limit(plan_of):
+    small, large = (next(job for job in jobs_of(plan_of(9, gb)) if job.first.job == "map") for gb in (0.1, 4))
+    site = SlurmSettings(gpu_partition="gpu", max_hours=1)
+    requests = [request(small, 1, site), request(large, 1, site), request(large, 2, site)]
+    for name in ("mem_mb", "runtime"):
+        assert requests[0][name] < requests[1][name] < requests[2][name]
+    assert (requests[2]["runtime"], requests[2]["slurm_partition"]) == (60, "gpu")

@@ -1,0 +1,73 @@
+import pytest
+
+from lymphstage.errors import SlideError
+from lymphstage.scheduling.needs import Needs
+from lymphstage.scheduling.pending import find_pending
+from lymphstage.scheduling.records import Records
+from lymphstage.scheduling.tasks import Task
+from lymphstage.scheduling.worker import Worker
+
+
+class Pack:
+    """Three masks, the first of which ends in a fault after it has been written."""
+
+    def __init__(self, plan):
+        self.plan = plan
+        self.tasks = [Task("mask", key=plan.experiments["generic_1"].mask_key, slide=slide) for slide in plan.slides]
+
+    def run(self, run_id, fault=None):
+        self.done = []
+
+        def compute(task):
+            (output,) = Needs(self.plan).of(task).outputs
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.touch()
+            self.done.append(task)
+            if fault and task == self.tasks[0]:
+                raise fault
+
+        return Worker(self.plan, run_id, compute).do_all(self.tasks)
+
+    def reasons(self):
+        return {task.slide: pending.reasons for task, pending in find_pending(self.plan, self.tasks).items()}
+
+
+@pytest.fixture
+def pack(plan_of):
+    return Pack(plan_of(3))
+
+
+def test_a_slides_own_fault_is_its_status_and_leaves_no_result(pack):
+    assert pack.run("1", SlideError("damaged"))
+    assert Records(pack.plan.results).failure(pack.tasks[0]) == "damaged"
+    assert sorted(path.stem for path in pack.plan.results.root.glob("masks/*/*")) == ["s0001", "s0002"]
+    assert pack.reasons() == {"s0000": ["it failed last time"]}
+
+
+@pytest.mark.parametrize("fault", [MemoryError(), OSError(5, "Input/output error")])
+def test_a_passing_fault_fails_the_job_and_the_retry_does_that_slide_alone(pack, fault):
+    assert not pack.run("1", fault)
+    assert Records(pack.plan.results).read(pack.tasks[0]) is None
+    assert pack.run("1")
+    assert (pack.done, pack.reasons()) == (pack.tasks[:1], {})
+
+
+def test_a_slide_that_kills_the_job_goes_last_in_the_retry(pack):
+    for _ in range(2):
+        with pytest.raises(SystemExit):
+            pack.run("1", SystemExit())
+    assert pack.reasons() == {"s0000": ["new"]}
+
+
+def test_a_result_that_a_killed_job_replaced_is_out_of_date(pack):
+    pack.run("1")
+    with pytest.raises(SystemExit):
+        pack.run("2", SystemExit())
+    assert pack.reasons() == {"s0000": ["it was interrupted"]}
+
+
+def test_a_record_holds_settings_fingerprints_and_package_versions(pack):
+    pack.run("1")
+    record = Records(pack.plan.results).read(pack.tasks[0])
+    assert (record.recipe["tissue"]["spacing_um"], record.recipe["slide file"]) == (8, "f")
+    assert {"lymphstage", "python", "torch", "openslide-python"} <= set(record.packages)

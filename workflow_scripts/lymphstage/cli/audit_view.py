@@ -1,0 +1,48 @@
+"""An audit, for reading."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from lymphstage.project.rows import LABELS
+from lymphstage.scheduling.audit import Audit, ExperimentAudit
+from lymphstage.words import counted
+
+
+def print_audit(audit: Audit) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    for name, experiment in audit.experiments.items():
+        console.print(f"{name}: {_origin(experiment)}", style="bold", soft_wrap=True)
+        console.print(_counts(experiment))
+        for key, setting in experiment.changed_settings.items():
+            console.print(f"  {key} is {setting['value']} (default {setting['default']})", soft_wrap=True)
+        console.print()
+    console.print("No patient or file leaks between splits.\n")
+    console.print("Would run:" if audit.pending else "Nothing would run.", style="bold")
+    for work in audit.pending:
+        console.print(f"  {work.summary}", soft_wrap=True)
+    if audit.pending:
+        disk = f"{audit.disk_mb / 1000:,.1f} GB" if audit.disk_mb >= 1000 else f"{audit.disk_mb} MB"
+        console.print(f"\nThat is {counted(audit.submissions, 'job')} on Slurm, and about {disk} more on disk.")
+    for warning in audit.warnings:
+        console.print(f"Warning: {warning}", style="bold yellow", soft_wrap=True)
+
+
+def _origin(experiment: ExperimentAudit) -> str:
+    if experiment.model:
+        return f"applies {experiment.model}"
+    start = " ← ".join(experiment.lineage) or "random weights"
+    protects = f", with EWC for {', '.join(experiment.ewc)}" if experiment.ewc else ""
+    return f"trains on {', '.join(experiment.datasets)}, from {start}{protects}"
+
+
+def _counts(experiment: ExperimentAudit) -> Table:
+    labels = [label for label in LABELS if any(label in count.slides_by_label for count in experiment.splits)]
+    table = Table("split", "cohort", "slides (patients)", *labels, box=box.SIMPLE_HEAD, show_edge=False)
+    for count in experiment.splits:
+        pairs = [(count.slides, count.patients)]
+        pairs += [(count.slides_by_label.get(label, 0), count.patients_by_label.get(label, 0)) for label in labels]
+        table.add_row(
+            count.split, count.cohort, *(f"{n} ({patients})" if patients else str(n) for n, patients in pairs)
+        )
+    return table

@@ -1,0 +1,146 @@
+"""The Snakefile's view of a run. No other module touches Snakemake's objects."""
+
+import functools
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
+
+import lymphstage
+from lymphstage.errors import InputError
+from lymphstage.project.config import layered_config
+from lymphstage.project.paths import SCRATCH, TEST, VALIDATION
+from lymphstage.project.plan import Plan
+from lymphstage.scheduling.costs import Cost
+from lymphstage.scheduling.jobs import Job
+from lymphstage.scheduling.machine import Machine
+from lymphstage.scheduling.needs import Needs, goals_of
+from lymphstage.scheduling.pending import find_pending
+from lymphstage.scheduling.requests import request
+from lymphstage.scheduling.run import Run
+from lymphstage.scheduling.tasks import Task
+from lymphstage.words import counted
+
+# A conda environment lacks the package. Through a link, it gets the package without its neighbours.
+PACKAGE_LINK = SCRATCH / "code/lymphstage"
+DEFAULT_SUBMISSIONS_PER_SECOND = 100
+
+
+class Wiring:
+    """Gives the rules their inputs and resources. A rule that fixes a wildcard is named `{value}_{job}`."""
+
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self._workflow = workflow
+        self._in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+        if not workflow.is_main_process:
+            self.run = Run.frozen()
+            self.plan = self.run.plan
+            return
+        try:
+            self.plan = Plan.from_config(layered_config(config, local=not workflow.overwrite_configfiles))
+        except InputError as error:
+            sys.exit(str(error))
+
+    @property
+    def shell_prefix(self) -> str:
+        python = shlex.quote(sys.executable)
+        if self._in_conda:
+            python = f"PYTHONPATH={shlex.quote(str(PACKAGE_LINK.parent))} python"
+        return f'set -euo pipefail; job() ( {python} -P -m lymphstage.cli.jobs "$@" ); '
+
+    @functools.cached_property
+    def run(self) -> Run:
+        """Work out the jobs. Snakemake first asks for them once it knows its targets."""
+        workflow, resources = self._workflow, self.plan.resources
+        # The records decide what is out of date, and Snakemake's own notes must not add to that.
+        workflow.dag_settings.rerun_triggers = frozenset()
+        cores = workflow.resource_settings.cores or 1
+        machine = Machine(cluster=True) if workflow.nodes else Machine.local(cores, resources)
+        if machine.gpus and "gpu" not in workflow.global_resources.keys():  # noqa: SIM118
+            workflow.register_resource("gpu", len(machine.gpus))
+        forced_jobs = {rule.name.removeprefix("test_").removeprefix("validation_") for rule in workflow.dag.forcerules}
+        forced = set(map(self._maker_of, workflow.dag.forcefiles))
+        try:
+            pending = find_pending(self.plan, self._goals(), lambda task: task.job in forced_jobs or task in forced)
+        except InputError as error:
+            sys.exit(str(error))
+        run = Run.of(self.plan, pending, machine)
+        workflow.dag.forcefiles.update(str(job.output) for job in run.jobs.values())
+        return run
+
+    def _goals(self) -> Iterator[Task]:
+        for rule in self._workflow.dag.targetrules:
+            yield from goals_of(self.plan, VALIDATION if rule.name.startswith("validat") else TEST)
+        yield from map(self._maker_of, self._workflow.dag.targetfiles)
+
+    def _maker_of(self, path: str) -> Task:
+        if task := self._makers.get(os.path.normpath(path)):
+            return task
+        sys.exit(f"{path} is no result of this sheet and config")
+
+    @functools.cached_property
+    def _makers(self) -> dict[str, Task]:
+        needs, makers = Needs(self.plan), {}
+        tasks = goals_of(self.plan, TEST) + goals_of(self.plan, VALIDATION)
+        seen = set(tasks)
+        for task in tasks:
+            needed = needs.of(task)
+            makers.update(dict.fromkeys(map(os.path.normpath, needed.outputs), task))
+            tasks += (unseen := [each for each in needed.inputs if each not in seen])
+            seen.update(unseen)
+        return makers
+
+    def _job(self, name: str, wildcards: Any, fixed: Mapping[str, str]) -> Job:
+        task = Task(name, **dict(wildcards.items(), **fixed))
+        return self.run.jobs.get(task.name) or Job(
+            first=task, summary=task.title, cost=Cost(0, 0), gpu=False, output=Path()
+        )
+
+    def inputs(self, job: str, **fixed: str) -> Callable[[Any], list[str]]:
+        """Name a file of each job to wait for. Results that are up to date are no concern of Snakemake's."""
+        return lambda wildcards: list(map(str, self._job(job, wildcards, fixed).after))
+
+    def summary(self, job: str, **fixed: str) -> Callable[[Any], str]:
+        return lambda wildcards: self._job(job, wildcards, fixed).summary
+
+    def resources(self, job: str, **fixed: str) -> dict[str, Callable[..., int | str | None]]:
+        def resource(name: str) -> Callable[..., int | str | None]:
+            def value(wildcards: Any, attempt: int) -> int | str | None:
+                return request(self._job(job, wildcards, fixed), attempt, self.plan.slurm).get(name)
+
+            return value
+
+        return {name: resource(name) for name in self.plan.slurm.resource_names}
+
+    def receipt_for(self, wildcards: Any) -> list[str]:
+        """Name the job that makes a result which no rule declares."""
+        task = self._maker_of(str(self.plan.results.root / wildcards.result))
+        return [str(job.output) for job in self.run.jobs.values() if job.first.job == task.job and task in job.tasks]
+
+    def start(self) -> None:
+        self.run.freeze()
+        if self._in_conda:
+            PACKAGE_LINK.parent.mkdir(parents=True, exist_ok=True)
+            PACKAGE_LINK.unlink(missing_ok=True)
+            PACKAGE_LINK.symlink_to(Path(lymphstage.__file__).parent)
+        scheduler = self._workflow.scheduler
+        # A failed experiment stops only those that build on it.
+        scheduler.keepgoing = True
+        # With a rate limit, Snakemake 9.27 adds a recurring scheduling pass for each finished job, which takes a
+        # quarter of a core after 250 jobs. Its default limit restrains nothing here; a user's own is kept.
+        limiter = scheduler.job_rate_limiter
+        if limiter and limiter.max_jobs >= DEFAULT_SUBMISSIONS_PER_SECOND * limiter.timespan:
+            scheduler.job_rate_limiter = None
+
+    def finish(self) -> None:
+        """End with the failed slides, and with an exit status that says so."""
+        if failures := self.run.failures():
+            lines = [f"  {slide}: {'; '.join(sorted(failures[slide]))}" for slide in sorted(failures)]
+            ending = f"{counted(len(failures), 'slide')} failed, and will be tried again in the next run."
+            logger.error("\n".join(["Failed slides:", *lines, ending]))
+            sys.exit(1)

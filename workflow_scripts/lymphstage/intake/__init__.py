@@ -1,0 +1,1 @@
+"""From folders of slides to rows of the sheet."""

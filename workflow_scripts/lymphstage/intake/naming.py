@@ -1,0 +1,38 @@
+"""What a slide's file name says of it, and how the sheet refers to the file."""
+
+import os
+import re
+from pathlib import Path
+
+from lymphstage.errors import InputError
+from lymphstage.project.slide_files import id_of
+from lymphstage.project.table import Cells
+
+CAMELYON17_PATTERN = r"(?i)(?P<patient>patient_\d+)_node_(?P<node>\d+)"
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"The pattern {pattern!r} is no regular expression: {error}") from error
+    if "patient" not in expression.groupindex:
+        raise InputError(f"The pattern {pattern!r} needs a group that is named patient: (?P<patient>...)")
+    return expression
+
+
+def cells_of(slide: Path, sheet: Path, pattern: re.Pattern[str]) -> Cells:
+    found = pattern.search(slide.stem)
+    groups = found.groupdict("") if found else {}
+    names = {column: groups.get(column, "") for column in ("patient", "node")}
+    return {"slide": id_of(slide), "path": as_written(slide, sheet), **names}
+
+
+def as_written(path: Path, sheet: Path) -> str:
+    """Return a path relative to the sheet if it lies under the sheet's folder, so that the two can move together."""
+    path, folder = (Path(os.path.abspath(each)) for each in (path, sheet.parent))  # noqa: PTH100
+    if not path.is_relative_to(folder):
+        return str(path)
+    relative = str(path.relative_to(folder))
+    # A spreadsheet would take some other first characters for a formula, and a reader strips spaces.
+    return relative if relative[0].isalnum() else f"./{relative}"

@@ -1,0 +1,101 @@
+"""Packing pending tasks into the jobs that Snakemake runs."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from lymphstage.project.plan import Plan
+from lymphstage.project.rows import Split
+from lymphstage.project.settings import Section
+from lymphstage.scheduling.costs import NETWORK_JOBS, Cost, cost_of
+from lymphstage.scheduling.machine import Machine
+from lymphstage.scheduling.needs import Needs
+from lymphstage.scheduling.pending import Pending
+from lymphstage.scheduling.tasks import Task
+from lymphstage.words import counted, listed
+
+# A shorter job would spend most of its time starting.
+MIN_PACK_SECONDS = 10
+
+
+class Job(Section):
+    """One task, or a pack of them that differ only in their slide. A pack is named after its first."""
+
+    first: Task
+    slides: tuple[str, ...] = ()
+    summary: str
+    cost: Cost
+    gpu: bool
+    # A file of each job that must end before this one starts, and its own such file.
+    after: tuple[Path, ...] = ()
+    output: Path
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [self.first._replace(slide=slide) for slide in self.slides] or [self.first]
+
+
+def pack(plan: Plan, pending: Mapping[Task, Pending], machine: Machine) -> list[Job]:
+    uses_gpus = machine.uses_gpus(plan.resources)
+    costs = {task: cost_of(plan, task, uses_gpus) for task in pending}
+    packs = [each for group in _alike(plan, pending) for each in _split(group, costs, plan, machine)]
+    outputs = {}
+    for tasks in packs:
+        outputs.update(dict.fromkeys(tasks, _output(plan, tasks[0])))
+    jobs = []
+    for tasks in packs:
+        seconds, mem_mb, disk_mb = zip(*(costs[task] for task in tasks), strict=True)
+        job = Job(
+            first=tasks[0],
+            slides=tuple(task.slide for task in tasks if task.slide),
+            summary=summarise(tasks, pending),
+            cost=Cost(sum(seconds), max(mem_mb), sum(disk_mb)),
+            gpu=uses_gpus and tasks[0].job in NETWORK_JOBS,
+            after=tuple(dict.fromkeys(outputs[earlier] for task in tasks for earlier in pending[task].after)),
+            output=outputs[tasks[0]],
+        )
+        jobs.append(job)
+    return jobs
+
+
+def summarise(tasks: list[Task], pending: Mapping[Task, Pending]) -> str:
+    """Say what some tasks of one kind do, and why."""
+    title = tasks[0]._replace(slide="").title
+    if not tasks[0].slide:
+        return f"{title}: {'; '.join(pending[tasks[0]].reasons)}"
+    reasons = Counter(reason for task in tasks for reason in pending[task].reasons)
+    why = "; ".join(reason if len(reasons) == 1 else f"{reason} ({n:,})" for reason, n in reasons.items())
+    return f"{title}, {counted(len(tasks), 'slide')} ({listed([task.slide for task in tasks])}): {why}"
+
+
+def _output(plan: Plan, task: Task) -> Path:
+    # Snakemake deletes a job's outputs before it starts and when it fails. That must befall neither the finished
+    # slides of a pack nor a finished model, so their rules declare only a receipt.
+    if task.slide or task.job == "train":
+        return plan.results.receipt(task.name)
+    return Needs(plan).of(task).outputs[0]
+
+
+def _alike(plan: Plan, pending: Mapping[Task, Pending]) -> list[list[Task]]:
+    """Group the tasks that may share a job. No training waits for another dataset's slides, or for test slides."""
+    groups = defaultdict(list)
+    for task in pending:
+        row = plan.slides.get(task.slide)
+        trains = row.dataset if row and row.split in (Split.TRAIN, Split.VAL) else None
+        groups[task._replace(slide=""), trains].append(task)
+    return [sorted(group) for group in groups.values()]
+
+
+def _split(tasks: list[Task], costs: Mapping[Task, Cost], plan: Plan, machine: Machine) -> Iterator[list[Task]]:
+    """Cut tasks into packs of even length, and into enough of them to keep one computer busy."""
+    total = sum(costs[task].seconds for task in tasks)
+    lanes = machine.cores
+    if tasks[0].job in NETWORK_JOBS:
+        lanes = len(machine.gpus) or machine.cores // plan.resources.map_threads
+    count = max(math.ceil(total / 60 / plan.resources.pack_minutes), min(lanes, int(total / MIN_PACK_SECONDS)), 1)
+    packs, elapsed = defaultdict(list), 0.0
+    for task in tasks:
+        packs[int((elapsed + costs[task].seconds / 2) / total * count)].append(task)
+        elapsed += costs[task].seconds
+    yield from packs.values()

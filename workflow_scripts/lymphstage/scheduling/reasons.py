@@ -1,0 +1,50 @@
+"""Why a task is out of date, in plain words."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from lymphstage.scheduling.tasks import Task
+from lymphstage.words import counted, listed
+
+NEW = "new"
+
+
+def recipe_changes(task: Task, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if before == after:
+            continue
+        if key == "version":
+            yield "this release of lymphstage computes it differently"
+        elif key == "slides":
+            yield from _slide_changes(before or {}, after or {}, "training slide" if task.job == "train" else "slide")
+        elif isinstance(before, dict) and isinstance(after, dict):
+            for name in before | after:
+                if before.get(name) != after.get(name):
+                    yield f"{key}.{name} changed from {before.get(name, 'nothing')} to {after.get(name, 'nothing')}"
+        else:
+            yield f"the {key} changed"
+
+
+def _slide_changes(old: Mapping[str, dict], new: Mapping[str, dict], noun: str) -> Iterator[str]:
+    for these, others, verb in ((new, old, "added to"), (old, new, "removed from")):
+        for dataset, number in Counter(these[slide]["dataset"] for slide in these if slide not in others).items():
+            yield f"{counted(number, noun)} {verb} {dataset}"
+    edited = defaultdict(list)
+    for slide in filter(old.__contains__, new):
+        for column, value in new[slide].items():
+            if old[slide].get(column) != value:
+                edited[column].append(slide)
+    for column, slides in edited.items():
+        yield f"the {column} of {counted(len(slides), noun)} changed ({listed(slides)})"
+
+
+def input_changes(changed: Iterable[Task]) -> Iterator[str]:
+    per_slide = Counter[str]()
+    for task in changed:
+        if task.slide:
+            per_slide[task.kind.makes] += 1
+        else:
+            yield f"{task.experiment} has a new {task.kind.makes}"
+    yield from (f"it reads {counted(number, f'new {noun}')}" for noun, number in per_slide.items())

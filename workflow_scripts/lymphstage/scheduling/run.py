@@ -1,0 +1,51 @@
+"""A run: its plan and its jobs, frozen at the start. Jobs read this copy, never the user's config or sheet."""
+
+import os
+import secrets
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field
+
+from lymphstage.project.plan import Plan
+from lymphstage.project.settings import Section
+from lymphstage.scheduling.jobs import Job, pack
+from lymphstage.scheduling.machine import Machine
+from lymphstage.scheduling.pending import Pending
+from lymphstage.scheduling.records import Records
+from lymphstage.scheduling.tasks import Task
+from lymphstage.storage import write_text
+
+RUN_VARIABLE = "LYMPHSTAGE_RUN"
+
+
+class Run(Section):
+    id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}")
+    plan: Plan
+    machine: Machine
+    jobs: dict[str, Job]
+
+    @classmethod
+    def of(cls, plan: Plan, pending: Mapping[Task, Pending], machine: Machine) -> Self:
+        return cls(plan=plan, machine=machine, jobs={job.first.name: job for job in pack(plan, pending, machine)})
+
+    def freeze(self) -> None:
+        """Hand this run to every job that starts from now on."""
+        path = self.plan.results.run(self.id).absolute()
+        write_text(path, self.model_dump_json())
+        os.environ[RUN_VARIABLE] = str(path)
+
+    @classmethod
+    def frozen(cls) -> Self:
+        return cls.model_validate_json(Path(os.environ[RUN_VARIABLE]).read_bytes())
+
+    def failures(self) -> dict[str, set[str]]:
+        """Return why each slide failed in this run."""
+        records, failures = Records(self.plan.results), defaultdict(set)
+        for task in (task for job in self.jobs.values() if job.slides for task in job.tasks):
+            if (record := records.read(task)) and record.failure and record.run == self.id:
+                failures[task.slide].add(record.failure)
+        return failures

@@ -1,0 +1,55 @@
+"""Tasks: the units of work that are up to date or not. A job does one task, or one for each of several slides."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Kind:
+    makes: str
+    # Raise it when a change to the code changes the results.
+    version: int = 1
+    # Equal inputs give equal results, so they can be deleted, and remaking them outdates nothing.
+    disposable: bool = False
+    # It reports on failed slides, where another kind could not go on without them.
+    tolerant: bool = False
+
+
+KINDS = {
+    "mask": Kind("tissue mask", disposable=True),
+    "outlines": Kind("outline file", disposable=True),
+    "cache": Kind("patch cache", disposable=True),
+    "train": Kind("detector"),
+    "fisher": Kind("Fisher estimate"),
+    "map": Kind("map"),
+    "detect": Kind("detection file"),
+    "stager": Kind("stager"),
+    "stage": Kind("stage table", tolerant=True),
+    "evaluate": Kind("evaluation", tolerant=True),
+    "report": Kind("report", tolerant=True),
+}
+
+
+class Task(NamedTuple):
+    job: str
+    experiment: str = ""
+    key: str = ""
+    scope: str = ""
+    slide: str = ""
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, self))
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.job]
+
+    @property
+    def wildcards(self) -> dict[str, str]:
+        return {name: value for name, value in zip(self._fields[1:], self[1:], strict=True) if value}
+
+    @property
+    def title(self) -> str:
+        """The task in a user's words, which keys are not."""
+        return self._replace(key="").name.replace("/", " ")
