@@ -4,21 +4,24 @@ channels:
 dependencies:
   - python>=3.11
   - pip
-  - defusedxml
-  - h5py
-  - imagecodecs
-  - jinja2
-  - matplotlib-base
-  - numpy>=2
-  - openslide-python>=1.4
-  - py-opencv
-  - pydantic>=2.8
-  - pydicom
   - pytorch>=2.11
-  - pyyaml
-  - safetensors
-  - scikit-learn>=1.6
-  - scipy
-  - shapely>=2.1
-  - skops>=0.13
-  - tifffile
+  - torchvision
+  # The image libraries come as wheels, which bring their own codecs, and so are the same as outside conda.
+  - pip:
+      - defusedxml>=0.7
+      - h5py>=3.11
+      - imagecodecs>=2024.6
+      - jinja2>=3.1
+      - matplotlib>=3.9
+      - opencv-python-headless>=4.10
+      - openslide-bin>=4.0
+      - openslide-python>=1.4
+      - pydantic>=2.8
+      - pydicom>=3.0
+      - pyyaml>=6.0
+      - safetensors>=0.4
+      - scikit-learn>=1.6
+      - shapely>=2.1
+      - simplejpeg>=1.8
+      - tifffile>=2024.8
+      - timm>=1.0

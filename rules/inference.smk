@@ -3,7 +3,7 @@ rule map:
     input:
         jobs.inputs("map"),
     output:
-        touch(results.receipt("map/{experiment}/{slide}")),
+        results.receipt("map/{experiment}/{slide}"),
     log:
         results.log("map/{experiment}/{slide}"),
     conda:
@@ -24,7 +24,7 @@ rule detect:
     input:
         jobs.inputs("detect"),
     output:
-        touch(results.receipt("detect/{experiment}/{slide}")),
+        results.receipt("detect/{experiment}/{slide}"),
     log:
         results.log("detect/{experiment}/{slide}"),
     conda:

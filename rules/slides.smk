@@ -3,7 +3,7 @@ rule mask:
     input:
         jobs.inputs("mask"),
     output:
-        touch(results.receipt("mask/{key}/{slide}")),
+        results.receipt("mask/{key}/{slide}"),
     log:
         results.log("mask/{key}/{slide}"),
     conda:
@@ -23,7 +23,7 @@ rule outlines:
     input:
         jobs.inputs("outlines"),
     output:
-        touch(results.receipt("outlines/{slide}")),
+        results.receipt("outlines/{slide}"),
     log:
         results.log("outlines/{slide}"),
     priority: 3
@@ -44,7 +44,7 @@ rule cache:
     input:
         jobs.inputs("cache"),
     output:
-        touch(results.receipt("cache/{key}/{slide}")),
+        results.receipt("cache/{key}/{slide}"),
     log:
         results.log("cache/{key}/{slide}"),
     priority: 1

@@ -4,6 +4,7 @@ rule stager:
         jobs.inputs("stager"),
     output:
         results.model().stager,
+        results.model().settings,
     log:
         results.log("stager/{experiment}"),
     conda:
@@ -25,6 +26,7 @@ rule stage:
     output:
         results.slides(),
         results.patients(),
+        results.submission(),
     log:
         results.log("stage/{experiment}"),
     conda:

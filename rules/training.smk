@@ -3,7 +3,7 @@ rule train:
     input:
         jobs.inputs("train"),
     output:
-        touch(results.receipt("train/{experiment}")),
+        results.receipt("train/{experiment}"),
     log:
         results.log("train/{experiment}"),
     priority: 2

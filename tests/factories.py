@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from torch.nn import functional
 
 from lymphstage.demo.slides import write_pyramid
+from lymphstage.inference.dense import map_slide
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.networks.densenet import DenseNet
 from lymphstage.project.rows import SlideRow, Source
-from lymphstage.project.settings import NetworkSettings
+from lymphstage.project.settings import InferenceSettings, NetworkSettings
 from lymphstage.slides.geometry import Grid
 from lymphstage.slides.reader import Slide
 from lymphstage.slides.tissue import TissueMask
@@ -65,3 +67,19 @@ def row_of(slide, **values):
 
 def square(left, top, side):
     return np.array([(left, top), (left + side, top), (left + side, top + side), (left, top + side)])
+
+
+def mapped(network, slide, orientations=1, tile_px=512, mask=None, device=CPU):
+    settings = InferenceSettings(orientations=orientations, precision="float32")
+    return map_slide(network, slide, mask or all_tissue(slide), settings, tile_px, device)
+
+
+class DarkSpotDetector(DenseNet):
+    """Has the DenseNet's geometry, and responds to the darkness of the 63 px around each cell's centre."""
+
+    def __init__(self):
+        super().__init__(SLIM)
+
+    def forward(self, images):
+        dark = (images[:, 0, 108:-108, 108:-108] < 0.5).float()
+        return 20 * functional.avg_pool2d(dark, 63, 16) - 3

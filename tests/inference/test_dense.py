@@ -1,22 +1,25 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional
 
-from factories import CPU, DEVICES, GLASS, PINK, PURPLE, SLIM, all_tissue, lossless_slide, noise, random_network
+from factories import (
+    DEVICES,
+    GLASS,
+    PINK,
+    PURPLE,
+    SLIM,
+    DarkSpotDetector,
+    lossless_slide,
+    mapped,
+    noise,
+    random_network,
+)
 from lymphstage.errors import InputError
-from lymphstage.inference.dense import map_slide
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.inference.tiling import tiles_over
-from lymphstage.networks.densenet import DenseNet
-from lymphstage.project.settings import DetectionSettings, InferenceSettings, NetworkSettings, TissueSettings
+from lymphstage.project.settings import DetectionSettings, NetworkSettings, TissueSettings
 from lymphstage.slides.tissue import find_tissue
 from lymphstage.staging.detections import detect
-
-
-def mapped(network, slide, orientations=1, tile_px=512, mask=None, device=CPU):
-    settings = InferenceSettings(orientations=orientations, precision="float32")
-    return map_slide(network, slide, mask or all_tissue(slide), settings, tile_px, device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -49,14 +52,6 @@ def test_turning_a_slide_turns_its_map(tmp_path, orient):
     np.testing.assert_allclose(turned, orient(plain), rtol=2e-3)
 
 
-class DarkSpotDetector(DenseNet):
-    """Has the DenseNet's geometry, and responds to the darkness of the 63 px around each cell's centre."""
-
-    def forward(self, images):
-        dark = (images[:, 0, 108:-108, 108:-108] < 0.5).float()
-        return 20 * functional.avg_pool2d(dark, 63, 16) - 3
-
-
 @pytest.mark.parametrize(
     ("mpp", "downsamples"),
     [
@@ -76,7 +71,7 @@ def test_planted_lesions_are_detected_at_their_level_0_coordinates(tmp_path, mpp
     for x, y in planted:
         pixels[y - half : y + half, x - half : x + half] = PURPLE
     slide = lossless_slide(tmp_path / "s.tif", pixels, mpp, downsamples)
-    mapped(DarkSpotDetector(SLIM), slide, 8, mask=find_tissue(slide, TissueSettings())).save(tmp_path / "map.h5")
+    mapped(DarkSpotDetector(), slide, 8, mask=find_tissue(slide, TissueSettings())).save(tmp_path / "map.h5")
 
     heat = LikelihoodMap.load(tmp_path / "map.h5")
     detect(heat, DetectionSettings()).save(tmp_path / "d.csv", heat.mpp)
@@ -88,9 +83,7 @@ def test_the_map_is_zero_off_tissue(tmp_path):
     pixels = np.full((1600, 1600, 3), GLASS, np.uint8)
     pixels[:320, :320] = pixels[-320:, -320:] = PINK
     slide = lossless_slide(tmp_path / "s.tif", pixels)
-    likelihood = mapped(
-        DarkSpotDetector(SLIM), slide, tile_px=4096, mask=find_tissue(slide, TissueSettings())
-    ).likelihood
+    likelihood = mapped(DarkSpotDetector(), slide, tile_px=4096, mask=find_tissue(slide, TissueSettings())).likelihood
     assert likelihood[:20, :20].all()
     assert likelihood[-20:, -20:].all()
     assert np.count_nonzero(likelihood) <= 2 * 22**2

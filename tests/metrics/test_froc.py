@@ -6,6 +6,7 @@ import shapely
 
 from lymphstage.metrics.froc import FALSE_POSITIVE_RATES, Froc, Matches, match
 from lymphstage.slides.annotations import read_tumour
+from lymphstage.slides.frame import Frame
 from lymphstage.staging.detections import Detections
 
 
@@ -14,7 +15,7 @@ def test_froc_agrees_with_the_challenges_own_code(data):
     with (case / "slides.csv").open() as file:
         for row in csv.DictReader(file):
             mpp = float(row["mpp"])
-            tumour = read_tumour(case / row["annotation"], mpp) if row["annotation"] else shapely.Polygon()
+            tumour = read_tumour(case / row["annotation"], Frame(mpp)) if row["annotation"] else shapely.Polygon()
             slides.append(match(Detections.load(case / f"detections/{row['slide']}.csv", mpp), tumour))
     froc, weights = Froc(slides), np.ones(80)
     assert froc.score(weights) == pytest.approx(0.5827, abs=0.01)

@@ -17,12 +17,13 @@ SMALL, LARGE = shapely.box(1700, 100, 1800, 300), shapely.box(0, 400, 1400, 1500
 def pixels():
     """An image whose every pixel spells out its own position."""
     rows, columns = np.indices(SHAPE)
-    return np.stack([rows % 256, columns % 256, rows // 256 * 16 + columns // 256], axis=2).astype(np.uint8)
+    # The offset keeps the first corner from being black, which would count as unscanned.
+    return np.stack([rows % 256, columns % 256, 16 + rows // 256 * 16 + columns // 256], axis=2).astype(np.uint8)
 
 
 def position_of(patch):
     low_row, low_column, high = patch[REACH, REACH].tolist()
-    return high // 16 * 256 + low_row, high % 16 * 256 + low_column
+    return (high // 16 - 1) * 256 + low_row, high % 16 * 256 + low_column
 
 
 @pytest.fixture(scope="module")

@@ -85,7 +85,7 @@ def test_the_network_is_inherited_from_init():
         ({"experiments": {"a": {}}}, "experiments.a: it needs `datasets`"),
         ({"experiments": {"a": ONE | {"model": "m"}}}, "experiments.a: .* datasets would have no effect"),
         ({"experiments": {"a": ONE | {"init": "typo"}}}, "experiments.a: 'typo' is neither"),
-        ({"experiments": {"a": {"model": str(ROOT)}}}, "experiments.a: the model folder .* lacks model.json"),
+        ({"experiments": {"a": {"model": str(ROOT)}}}, "experiments.a: The model folder .* lacks model.json"),
         ({"experiments": {"a": ONE, "b": ONE | {"ewc": "a"}}}, "experiments.b: `ewc` needs an `init`"),
         ({"experiments": {"a": ONE | {"init": "b"}, "b": ONE | {"init": "a"}}}, "in a circle"),
         ({"experiments": {"a": ONE, "b": ONE | {"init": "a", "network": {"spacing_um": 1}}}}, "b: its `network`"),

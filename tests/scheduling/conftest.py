@@ -21,7 +21,7 @@ def plan_of(tmp_path):
             slides={row.slide: row.model_copy(update={"file": file}) for row in rows},
             experiments=resolve_experiments(config),
             staged_datasets=(),
-            **{section: getattr(config, section) for section in ("metrics", "resources", "slurm")},
+            **{section: getattr(config, section) for section in ("outlines", "metrics", "resources", "slurm")},
         )
 
     return plan_of

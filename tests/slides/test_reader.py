@@ -35,7 +35,7 @@ def test_a_missing_pixel_size_is_refused_unless_given(tmp_path):
     tifffile.imwrite(tmp_path / "s.tif", noise((256, 256)), tile=(256, 256))
     with pytest.raises(InputError, match=r"s\.tif states no pixel size.*mpp column"):
         Slide(tmp_path / "s.tif")
-    assert Slide(tmp_path / "s.tif", 0.25).size_um == (64, 64)
+    assert Slide(tmp_path / "s.tif", 0.25).frame.bounds_um == (0, 0, 64, 64)
 
 
 @pytest.mark.parametrize(("mpp", "message"), [(352, "implausible"), (0.003, "implausible"), (2, "too coarse")])

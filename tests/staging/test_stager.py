@@ -1,10 +1,12 @@
+import numpy as np
 import pytest
-import skops.io
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from lymphstage.errors import InputError
 from lymphstage.project.rows import Category
 from lymphstage.project.settings import StagerSettings
 from lymphstage.staging.findings import NO_TISSUE, OK, Finding, Region
+from lymphstage.staging.forest import Forest
 from lymphstage.staging.stager import Stager
 
 # A detector that sees lesions larger than they are, and finds something on every slide.
@@ -22,8 +24,8 @@ def fitted(examples):
 
 
 def test_a_stored_forest_corrects_the_detectors_sizes(tmp_path):
-    fitted(EXAMPLES).save(tmp_path / "stager.skops")
-    stager = Stager.load(tmp_path / "stager.skops")
+    fitted(EXAMPLES).save(tmp_path / "stager")
+    stager = Stager.load(tmp_path / "stager")
     categories = stager.categorise({str(um): finding(um) for um in (40, 310, 2400, 9000)})
     assert list(categories.values()) == list(Category)
     assert stager.description == "random forest fitted on 20 slides"
@@ -50,6 +52,16 @@ def test_a_slide_without_tissue_is_not_negative():
 
 
 def test_a_file_with_other_objects_is_refused(tmp_path):
-    skops.io.dump({"forest": Region()}, tmp_path / "stager.skops")
+    (tmp_path / "stager").write_text("no tensors")
     with pytest.raises(InputError, match="is no stager"):
-        Stager.load(tmp_path / "stager.skops")
+        Stager.load(tmp_path / "stager")
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, ExtraTreesClassifier])
+def test_the_stored_trees_predict_as_scikit_learn_does(kind):
+    rng = np.random.default_rng(0)
+    features, others = rng.normal(size=(2, 200, 5))
+    fitted = kind(30, class_weight="balanced", min_samples_split=5, random_state=0).fit(
+        features, rng.choice([0, 2, 3], 200)
+    )
+    np.testing.assert_array_equal(Forest.of(fitted).predict(others), fitted.predict(others))

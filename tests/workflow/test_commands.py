@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from lymphstage.cli.launcher import snakefile
+from lymphstage.cli.workarounds import EndedStates
 from lymphstage.demo.project import write_demo
 
 
@@ -49,9 +50,14 @@ def test_the_demo_overwrites_nothing(project):
 
 
 def test_planning_and_light_jobs_import_no_network_code():
-    light = (
-        "cli.main cli.launcher cli.wiring scheduling.audit cli.jobs.mask cli.jobs.cache cli.jobs.detect cli.jobs.report"
-    )
-    imports = "; ".join(f"import lymphstage.{module}" for module in light.split())
+    jobs = ("mask", "cache", "detect", "stager", "stage", "evaluate", "report")
+    light = ["cli.main", "cli.wiring", "scheduling.audit", "api.score", *(f"cli.jobs.{job}" for job in jobs)]
+    imports = "; ".join(f"import lymphstage.{module}" for module in light)
     modules = subprocess.check_output([sys.executable, "-c", f"{imports}; import sys; print(*sys.modules)"], text=True)
     assert "torch" not in modules.split()
+
+
+def test_a_job_that_stays_preempted_has_ended_and_a_requeued_one_has_not():
+    reworded = EndedStates()
+    polls = [reworded({"1": "PREEMPTED", "2": state}) for state in ("PREEMPTED", "PENDING", "PREEMPTED")]
+    assert (polls[1]["1"], polls[2]) == ("PREEMPTED", {"1": "CANCELLED", "2": "PREEMPTED"})

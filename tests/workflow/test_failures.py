@@ -8,7 +8,7 @@ def test_an_unreadable_test_slide_is_named_everywhere_and_tried_again(project):
     project.drop_adaptation()
     (project.folder / "broken.tif").write_text("not a slide")
     shutil.copy(project.folder / "slides/healthy.tif", project.folder / "neighbour.tif")
-    project.add("broken", "test", "macro", patient="patient a")
+    project.add("broken", "test", "negative", patient="patient a")
     project.add("neighbour", "predict", patient="patient c")
     last_lines = project.fail().splitlines()[-3:]
     assert "broken: " in last_lines[1]

@@ -1,3 +1,28 @@
 """Find lymph-node metastases in H&E whole-slide images, and stage patients."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lymphstage.api.model import Model as Model
+    from lymphstage.api.score import score as score
+    from lymphstage.api.score import score_submission as score_submission
+    from lymphstage.errors import InputError as InputError
+    from lymphstage.inference.maps import LikelihoodMap as LikelihoodMap
+
 __version__ = "0.1.0"
+
+_MODULES = {
+    "Model": "api.model",
+    "score": "api.score",
+    "score_submission": "api.score",
+    "InputError": "errors",
+    "LikelihoodMap": "inference.maps",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the API on first use, since commands and jobs that need no network must not wait for PyTorch."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -19,7 +19,7 @@ FORMAT_VERSIONS = {
     "cache": 1,
     "model": 1,
     "fisher": 1,
-    "stager": 1,
+    "stager": 2,
     "map": 1,
     "finding": 1,
     "evaluation": 1,
@@ -27,6 +27,7 @@ FORMAT_VERSIONS = {
     "checksum": 1,
     "fingerprints": 1,
     "checkpoint": 1,
+    "prediction": 1,
 }
 
 

@@ -1,5 +1,6 @@
 """The `lymphstage` command. Each command imports what it needs, so that help is quick."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -21,6 +22,7 @@ Pattern = Annotated[
 
 
 def main() -> None:
+    logging.basicConfig(format="Warning: %(message)s")
     try:
         app(prog_name="lymphstage")
     except (InputError, OSError) as error:
@@ -87,6 +89,73 @@ def add(
         typer.echo(f"Their dataset is {UNKNOWN_DATASET!r}, which has no pN stages. Set it there, or use --dataset.")
     if nameless := sum(not row["patient"] for row in rows):
         typer.echo(f"No patient is known for {nameless} of them. For stages, fill in that column, or use --pattern.")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="The folder for the new project")],
+    slides: Annotated[Path | None, typer.Option(help="A folder of your own slides and outlines")] = None,
+    camelyon16: Annotated[Path | None, typer.Option(help="A download, in the original or the AWS layout")] = None,
+    camelyon17: Annotated[Path | None, typer.Option(help="Likewise")] = None,
+    dataset: Annotated[str, typer.Option(help="The dataset of your own slides")] = "breast",
+    pattern: Pattern = None,
+    model: Annotated[Path | None, typer.Option(help="A model folder to apply")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the splits")] = 0,
+) -> None:
+    """Write a sheet and a config."""
+    from lymphstage.intake.camelyon import read_camelyon16, read_camelyon17
+    from lymphstage.intake.folder import read_folder
+    from lymphstage.intake.naming import CAMELYON17_PATTERN, compiled
+    from lymphstage.intake.project import check_new, write_project
+
+    if not (slides or camelyon16 or camelyon17):
+        raise InputError("Name the slides with --slides, --camelyon16 or --camelyon17")
+    check_new(folder)
+    entries = read_folder(slides, dataset.lower(), compiled(pattern or CAMELYON17_PATTERN), seed) if slides else []
+    entries += read_camelyon16(camelyon16, folder, seed) if camelyon16 else []
+    entries += read_camelyon17(camelyon17, folder, seed) if camelyon17 else []
+    typer.echo("\n".join(write_project(folder, entries, model)))
+
+
+@app.command()
+def predict(
+    slides: Annotated[list[Path], typer.Argument(help="Slides, or folders of them")],
+    model: Annotated[Path, typer.Option(help="A model folder")],
+    out: Annotated[Path, typer.Option(help="The folder for maps/, detections/ and slides.csv")],
+    tta: Annotated[int | None, typer.Option(metavar="1|8", help="Orientations; by default the model's")] = None,
+    mpp: Annotated[float | None, typer.Option(help="Replaces the slides' micrometres per pixel")] = None,
+) -> None:
+    """Apply a model folder to slides, with no sheet and no config."""
+    from lymphstage.cli.predict import predict
+
+    predict(slides, model, out, tta, mpp)
+
+
+@app.command()
+def score(
+    out: Annotated[Path, typer.Option(help="The folder for metrics.csv")],
+    slides: Annotated[Path | None, typer.Option(help="A sheet with labels and outlines")] = None,
+    detections: Annotated[Path | None, typer.Option(help="A folder with probability,x,y in each {slide}.csv")] = None,
+    scores: Annotated[Path | None, typer.Option(help="A table of slide,score for the AUC")] = None,
+    split: Annotated[str, typer.Option(help="The split to score")] = "test",
+    submission: Annotated[Path | None, typer.Option(help="Patient stages in CAMELYON17's format")] = None,
+    reference: Annotated[Path | None, typer.Option(help="The true stages, in the same format")] = None,
+    configfile: Annotated[Path | None, typer.Option(help="A config, for its `outlines` and `metrics`")] = None,
+) -> None:
+    """Score any tool's detections by FROC and AUC, or a CAMELYON17 submission by kappa."""
+    from lymphstage.api.score import score, score_submission
+    from lymphstage.metrics.evaluation import write_metrics
+    from lymphstage.project.config import check_config, config_from
+
+    if bool(slides) != bool(detections) or bool(submission) != bool(reference) or not (slides or submission):
+        raise InputError("Give --slides with --detections, or --submission with --reference")
+    config, metrics = check_config(config_from(configfile) if configfile else {}), {}
+    if slides and detections:
+        metrics["detections"] = score(slides, detections, scores, split.lower(), config.outlines, config.metrics)
+    if submission and reference:
+        metrics["submission"] = [score_submission(submission, reference, config.metrics)]
+    write_metrics(out / "metrics.csv", metrics)
+    typer.echo("\n".join(str(metric) for each in metrics.values() for metric in each))
 
 
 @app.command()

@@ -1,9 +1,10 @@
-"""The Snakefile's view of a run. No other module touches Snakemake's objects."""
+"""The Snakefile's view of a run. Only this module and its workarounds touch Snakemake's objects."""
 
 import functools
 import os
 import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
 import lymphstage
+from lymphstage.cli.workarounds import notice_ended_jobs, stop_idle_scheduling
 from lymphstage.errors import InputError
 from lymphstage.project.config import layered_config
 from lymphstage.project.paths import SCRATCH, TEST, VALIDATION
@@ -28,7 +30,6 @@ from lymphstage.words import counted
 
 # A conda environment lacks the package. Through a link, it gets the package without its neighbours.
 PACKAGE_LINK = SCRATCH / "code/lymphstage"
-DEFAULT_SUBMISSIONS_PER_SECOND = 100
 
 
 class Wiring:
@@ -131,15 +132,19 @@ class Wiring:
         scheduler = self._workflow.scheduler
         # A failed experiment stops only those that build on it.
         scheduler.keepgoing = True
-        # With a rate limit, Snakemake 9.27 adds a recurring scheduling pass for each finished job, which takes a
-        # quarter of a core after 250 jobs. Its default limit restrains nothing here; a user's own is kept.
-        limiter = scheduler.job_rate_limiter
-        if limiter and limiter.max_jobs >= DEFAULT_SUBMISSIONS_PER_SECOND * limiter.timespan:
-            scheduler.job_rate_limiter = None
+        stop_idle_scheduling(scheduler)
+        if self.run.machine.cluster:
+            notice_ended_jobs()
 
     def finish(self) -> None:
-        """End with the failed slides, and with an exit status that says so."""
-        if failures := self.run.failures():
+        """End with the warnings and the failed slides, and with an exit status that tells of the latter."""
+        failures = defaultdict(set)
+        for task, record in self.run.records():
+            for warning in record.warnings:
+                logger.warning(f"Warning from {task.title}: {warning}")
+            if record.failure:
+                failures[task.slide].add(record.failure)
+        if failures:
             lines = [f"  {slide}: {'; '.join(sorted(failures[slide]))}" for slide in sorted(failures)]
             ending = f"{counted(len(failures), 'slide')} failed, and will be tried again in the next run."
             logger.error("\n".join(["Failed slides:", *lines, ending]))

@@ -1,5 +1,7 @@
 """Running a fully convolutional detector over a slide."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,7 +21,13 @@ ORIENTATIONS = [(mirror, turns) for mirror in (False, True) for turns in range(4
 
 
 def map_slide(
-    network: DenseNet, slide: Slide, mask: TissueMask, settings: InferenceSettings, tile_px: int, device: torch.device
+    network: DenseNet,
+    slide: Slide,
+    mask: TissueMask,
+    settings: InferenceSettings,
+    tile_px: int,
+    device: torch.device,
+    progress: Callable[[float], None] | None = None,
 ) -> LikelihoodMap:
     view = slide.view(network.settings.spacing_um)
     layout = CellLayout(view.grid)
@@ -27,7 +35,10 @@ def map_slide(
     likelihood = np.zeros(layout.shape, np.float32)
     folded = network.folded().placed(device)
     with torch.inference_mode(), computing_in(settings.precision, device):
-        for tile in tiles_over(tissue, tile_px // STRIDE_PX):
+        tiles = list(tiles_over(tissue, tile_px // STRIDE_PX))
+        for done, tile in enumerate(tiles):
+            if progress:
+                progress(done / len(tiles))
             pixels = torch.from_numpy(view.read(*layout.input_of(tile))).to(device)
             likelihood[tile] = geometric_mean(folded, pixels, settings.orientations).cpu().numpy() * tissue[tile]
     if np.isnan(likelihood).any():

@@ -20,12 +20,12 @@ class LikelihoodMap:
     mpp: float
     tissue_cells: int
 
-    def save(self, path: Path) -> None:
-        with create_hdf5(path, "map") as file:
+    def save(self, path: str | Path) -> None:
+        with create_hdf5(Path(path), "map") as file:
             file.attrs.update(mpp=self.mpp, tissue_cells=self.tissue_cells)
             write_raster(file, "likelihood", self.likelihood, self.grid)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        with open_hdf5(path, "map") as file:
+    def load(cls, path: str | Path) -> Self:
+        with open_hdf5(Path(path), "map") as file:
             return cls(*read_raster(file, "likelihood"), float(file.attrs["mpp"]), int(file.attrs["tissue_cells"]))

@@ -30,7 +30,8 @@ class CellLayout:
     @property
     def grid(self) -> Grid:
         y, x = ((centre + 0.5 - STRIDE_PX / 2) * self.pixels.spacing_um for centre in self.first_centre_px)
-        return Grid(self.pixels.spacing_um * STRIDE_PX, self.shape, (x, y))
+        left, top = self.pixels.origin_um
+        return Grid(self.pixels.spacing_um * STRIDE_PX, self.shape, (left + x, top + y))
 
     def input_of(self, tile: Window) -> tuple[int, int, tuple[int, int]]:
         """Return the top, the left and the shape of the pixels that a tile's cells see."""

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from lymphstage.errors import InputError, refuse
 from lymphstage.intake.append import extended
-from lymphstage.intake.naming import cells_of
+from lymphstage.intake.naming import as_written, patient_and_node
 from lymphstage.project.config import Config
 from lymphstage.project.experiments import resolve_experiments
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.paths import Results
 from lymphstage.project.rows import SlideRow, Split
 from lymphstage.project.sheet import COLUMNS, REQUIRED_COLUMNS, parse_rows
-from lymphstage.project.slide_files import find_slides
+from lymphstage.project.slide_files import find_slides, id_of
 from lymphstage.project.table import Cells, Table, is_workbook, read_table
 from lymphstage.storage import atomic, write_table
 
@@ -49,7 +49,10 @@ def add_slides(config: Config, folder: Path, dataset: str | None, pattern: re.Pa
             added.known.append(path)
         else:
             seen.add(content)
-            added.rows.append(cells_of(path, sheet, pattern) | fixed)
+            patient, node = patient_and_node(path, pattern)
+            added.rows.append(
+                {"slide": id_of(path), "path": as_written(path, sheet), **fixed, "patient": patient, "node": node}
+            )
     if added.rows:
         _check(sheet, table, listed, added.rows, fingerprints)
         _write(sheet, table, added.rows)

@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 
 from lymphstage.errors import InputError
-from lymphstage.project.slide_files import id_of
-from lymphstage.project.table import Cells
 
 CAMELYON17_PATTERN = r"(?i)(?P<patient>patient_\d+)_node_(?P<node>\d+)"
 
@@ -21,11 +19,9 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return expression
 
 
-def cells_of(slide: Path, sheet: Path, pattern: re.Pattern[str]) -> Cells:
-    found = pattern.search(slide.stem)
-    groups = found.groupdict("") if found else {}
-    names = {column: groups.get(column, "") for column in ("patient", "node")}
-    return {"slide": id_of(slide), "path": as_written(slide, sheet), **names}
+def patient_and_node(slide: Path, pattern: re.Pattern[str]) -> tuple[str, str]:
+    groups = found.groupdict("") if (found := pattern.search(slide.stem)) else {}
+    return groups.get("patient", ""), groups.get("node", "")
 
 
 def as_written(path: Path, sheet: Path) -> str:

@@ -15,8 +15,10 @@ from lymphstage.metrics.intervals import bootstrap_interval
 from lymphstage.project.rows import Category, SlideRow
 from lymphstage.project.settings import MetricSettings
 from lymphstage.staging.patients import stage_patients
-from lymphstage.storage import read_json, write_json
+from lymphstage.storage import read_json, write_json, write_table
 from lymphstage.words import counted
+
+METRIC_COLUMNS = ("experiment", "cohort", "metric", "value", "ci_low", "ci_high", "n", "note")
 
 
 class Metric(BaseModel):
@@ -30,6 +32,16 @@ class Metric(BaseModel):
     ci_high: float | None = None
     note: str = ""
     curve: tuple[list[float], list[float]] | None = None
+
+    def __str__(self) -> str:
+        value = "none" if self.value is None else f"{self.value:.4f}"
+        interval = "" if self.ci_low is None else f" (95% interval {self.ci_low:.3f} to {self.ci_high:.3f})"
+        return f"{self.cohort} {self.metric}: {value}{interval}, n = {self.n}{self.note and f'; {self.note}'}"
+
+
+def write_metrics(path: Path, metrics: Mapping[str, Sequence[Metric]]) -> None:
+    rows = ({"experiment": name, **dict(metric)} for name, each in metrics.items() for metric in each)
+    write_table(path, METRIC_COLUMNS, rows)
 
 
 class Evaluation(BaseModel):
@@ -80,15 +92,16 @@ class Cohort:
         """Agreement on the patients' pN stages."""
         labels = {row.slide: row.category for row in self.rows if row.category}
         true, given = (stage_patients(self.rows, known, staged_datasets) for known in (labels, categories))
-        pairs = {
-            a.patient: (STAGE_RANKS[a.stage], STAGE_RANKS[b.stage])
-            for a, b in zip(true, given, strict=True)
-            if a.stage and b.stage
-        }
-        metric = self._agreement("kappa", list(pairs.values()), list(pairs), "patient has a pN stage")
+        pairs = {a.patient: (a.stage, b.stage) for a, b in zip(true, given, strict=True) if a.stage and b.stage}
+        metric = self.stage_kappa(pairs)
         if pairs and (left_out := len(true) - len(pairs)):
             metric.note = metric.note or f"without {left_out} patients who lack a true or a predicted stage"
         return metric
+
+    def stage_kappa(self, stages: Mapping[str, tuple[str, str]]) -> Metric:
+        """Agreement between each patient's true and given stage."""
+        ranks = [(STAGE_RANKS[true], STAGE_RANKS[given]) for true, given in stages.values()]
+        return self._agreement("kappa", ranks, list(stages), "patient has a pN stage")
 
     def slide_kappa(self, categories: Mapping[str, Category]) -> Metric:
         """Agreement on the slides' categories, which needs neither patients nor a staging scheme."""

@@ -27,8 +27,8 @@ class Matches:
     ignored_regions: int
 
 
-def match(detections: Detections, tumour: shapely.Geometry) -> Matches:
-    if shapely.is_empty(tumour):
+def match(detections: Detections, tumour: shapely.Geometry | None) -> Matches:
+    if tumour is None or shapely.is_empty(tumour):
         return Matches(np.empty(0), detections.probability, 0)
     grid = Grid.covering(tumour, SPACING_UM, GROWTH_UM + 2 * SPACING_UM)
     regions, count = _grown_regions(_tumour_cells(grid, tumour))

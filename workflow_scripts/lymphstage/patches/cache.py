@@ -19,7 +19,8 @@ from lymphstage.errors import InputError
 from lymphstage.patches.selection import select_chunks
 from lymphstage.project.settings import CacheSettings
 from lymphstage.slides.geometry import Grid, bounding_window, shape_of, windows
-from lymphstage.slides.reader import BACKGROUND, View
+from lymphstage.slides.reader import View
+from lymphstage.slides.tiff import BACKGROUND
 from lymphstage.slides.tissue import TissueMask
 from lymphstage.storage import create_hdf5, open_hdf5
 

@@ -6,20 +6,27 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from lymphstage.errors import InputError, refuse
-from lymphstage.project.settings import Method, MetricSettings, Resources, Section, SlurmSettings
+from lymphstage.project.settings import (
+    Method,
+    MetricSettings,
+    Name,
+    OneOrMore,
+    OutlineSettings,
+    Resources,
+    Section,
+    SlurmSettings,
+)
 
 Model = TypeVar("Model", bound=BaseModel)
-Dataset = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
 class Lineage(Section):
     """Where an experiment's detector comes from."""
 
-    datasets: Annotated[tuple[Dataset, ...], OneOrMore] = Field((), description="Datasets to train on, in equal shares")
+    datasets: Annotated[tuple[Name, ...], OneOrMore] = Field((), description="Datasets to train on, in equal shares")
     init: str | None = Field(None, description="An experiment or a model folder to start from")
     ewc: Annotated[tuple[str, ...], OneOrMore] = Field(
         (), description="Experiments whose own task is protected, or model folders, all of whose tasks are"
@@ -34,10 +41,11 @@ class ExperimentEntry(Lineage, Method):
 class Config(Method):
     slides: Path = Field(Path("slides.csv"), description="The slide sheet")
     results: Path = Field(Path("results"), description="The folder for all outputs")
-    experiments: dict[str, dict[str, Any]] = Field(min_length=1, description="By name; replaces the shipped list")
-    staging_schemes: dict[Dataset, Literal["pn", "count"]] = Field(
+    experiments: dict[str, dict[str, Any]] = Field(description="By name; replaces the shipped list")
+    staging_schemes: dict[Name, Literal["pn", "count"]] = Field(
         {"breast": "pn"}, description="By dataset: `pn` gives breast pN stages; `count`, as for any not listed, none"
     )
+    outlines: OutlineSettings = OutlineSettings()
     metrics: MetricSettings = MetricSettings()
     resources: Resources = Resources()
     slurm: SlurmSettings = SlurmSettings()
@@ -116,7 +124,7 @@ def _suggestion(model: type[BaseModel], key: str) -> str:
 
 def check_config(values: Mapping[str, Any]) -> Config:
     faults: list[str] = []
-    config = checked(Config, values, faults)
+    config = checked(Config, {**values, "experiments": values.get("experiments") or {}}, faults)
     if config and set("{}") & set(str(config.results)):
         faults.append(f"results: Snakemake cannot write to a path with braces (it is {str(config.results)!r})")
     refuse("The config", faults)

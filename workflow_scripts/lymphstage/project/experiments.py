@@ -12,9 +12,9 @@ from lymphstage.project.hashes import fingerprint, key_of
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.paths import Results
 from lymphstage.project.rows import ID_PATTERN, ID_RULE, SlideRow, Split
-from lymphstage.project.settings import Method, NetworkSettings, Section
+from lymphstage.project.settings import Application, Method, NetworkSettings, Section
 
-APPLIED_MODEL_KEYS = {"model", "tissue", "inference", "detection"}
+APPLIED_MODEL_KEYS = {"model", *Application.model_fields}
 
 
 class ModelSource(Section):
@@ -60,7 +60,7 @@ class Experiment(Section):
 
 
 def resolve_experiments(config: Config) -> dict[str, Experiment]:
-    faults: list[str] = []
+    faults = [] if config.experiments else ["experiments: there is none. Add one, such as `routine: {model: FOLDER}`"]
     shared = config.model_dump(include=set(Method.model_fields))
     entries = {}
     for name, values in config.experiments.items():
@@ -102,7 +102,11 @@ def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[st
     method = Method(**{section: getattr(entry, section) for section in Method.model_fields})
     if entry.model:
         model = _outside_model(Path(entry.model))
-        return Experiment(name=name, method=method.model_copy(update={"network": model.network}), model=model)
+        # The model's own settings hold, unless the experiment states others or the config departs from the defaults.
+        values = merged(model.folder.read_settings().model_dump(), config.application.model_dump(exclude_defaults=True))
+        stated = {section: value for section, value in config.experiments[name].items() if section != "model"}
+        applied = dict(Application(**merged(values, stated)), network=model.network)
+        return Experiment(name=name, method=method.model_copy(update=applied), model=model)
 
     init, ewc = source(entry.init) if entry.init else None, tuple(map(source, sorted(set(entry.ewc))))
     if init:
@@ -121,8 +125,7 @@ def _outside_model(path: Path) -> ModelSource:
     folder = ModelFolder(path.absolute())
     if not path.is_dir():
         raise InputError(f"{str(path)!r} is neither an experiment to build on nor a model folder")
-    if missing := [file.name for file in folder.files if not file.is_file()]:
-        raise InputError(f"the model folder {path} lacks {', '.join(missing)}")
+    folder.check()
     fingerprints = {file.name: fingerprint(file) for file in folder.files}
     return ModelSource(path=folder.path, network=folder.read_card().network, fingerprints=fingerprints)
 

@@ -3,13 +3,16 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from lymphstage.errors import InputError
 from lymphstage.project.hashes import fingerprint
-from lymphstage.project.settings import AugmentationSettings, NetworkSettings, TrainingSettings
+from lymphstage.project.settings import Application, AugmentationSettings, NetworkSettings, TrainingSettings
 from lymphstage.storage import atomic, read_json, write_json
+
+Content = TypeVar("Content", bound=BaseModel)
 
 
 class ModelCard(BaseModel):
@@ -40,11 +43,21 @@ class ModelFolder:
 
     @property
     def stager(self) -> Path:
-        return self.path / "stager.skops"
+        return self.path / "stager.safetensors"
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "settings.json"
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return self.card, self.weights, self.fisher, self.stager
+        return self.card, self.weights, self.fisher, self.stager, self.settings
+
+    def check(self) -> None:
+        if not self.path.is_dir():
+            raise InputError(f"There is no model folder {self.path}")
+        if missing := [file.name for file in self.files if not file.is_file()]:
+            raise InputError(f"The model folder {self.path} lacks {', '.join(missing)}")
 
     def clear(self) -> None:
         """Make room for a new model, so that the folder never mixes the parts of two."""
@@ -59,10 +72,20 @@ class ModelFolder:
                 shutil.copyfile(file, scratch)
 
     def read_card(self) -> ModelCard:
-        try:
-            return ModelCard(**read_json(self.card, "model"))
-        except ValidationError as error:
-            raise InputError(f"{self.card} is damaged: {error}") from error
+        return _read(self.card, ModelCard)
+
+    def read_settings(self) -> Application:
+        return _read(self.settings, Application)
+
+    def write_settings(self, settings: Application) -> None:
+        write_json(self.settings, "model", settings.model_dump(mode="json"))
 
     def write_card(self, card: ModelCard) -> None:
         write_json(self.card, "model", card.model_dump(mode="json"))
+
+
+def _read(path: Path, kind: type[Content]) -> Content:
+    try:
+        return kind(**read_json(path, "model"))
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {error}") from error

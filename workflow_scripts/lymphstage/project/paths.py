@@ -45,6 +45,9 @@ class Results:
     def patients(self, experiment: str = EXPERIMENT) -> Path:
         return self.root / f"experiments/{experiment}/patients.csv"
 
+    def submission(self, experiment: str = EXPERIMENT) -> Path:
+        return self.root / f"experiments/{experiment}/camelyon17.csv"
+
     def evaluation(self, experiment: str = EXPERIMENT, scope: str = SCOPE) -> Path:
         return self.root / f"experiments/{experiment}/{scope}.json"
 

@@ -14,7 +14,7 @@ from lymphstage.project.experiments import (
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.paths import TEST, Results
 from lymphstage.project.rows import SlideRow, Split
-from lymphstage.project.settings import MetricSettings, Resources, Section, SlurmSettings
+from lymphstage.project.settings import MetricSettings, OutlineSettings, Resources, Section, SlurmSettings
 from lymphstage.project.sheet import read_sheet
 
 
@@ -23,6 +23,7 @@ class Plan(Section):
     slides: dict[str, SlideRow]
     experiments: dict[str, Experiment]
     staged_datasets: tuple[str, ...]
+    outlines: OutlineSettings
     metrics: MetricSettings
     resources: Resources
     slurm: SlurmSettings
@@ -42,6 +43,7 @@ class Plan(Section):
             slides={row.slide: row for row in rows},
             experiments=experiments,
             staged_datasets=tuple(sorted(name for name, scheme in config.staging_schemes.items() if scheme == "pn")),
+            outlines=config.outlines,
             metrics=config.metrics,
             resources=config.resources,
             slurm=config.slurm,

@@ -1,8 +1,18 @@
 """Every method setting, declared once with its default and its meaning. The defaults are the paper's."""
 
+from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    StringConstraints,
+    model_validator,
+)
 
 PATCH_PX = 279
 STRIDE_PX = 16
@@ -24,6 +34,9 @@ Bounds = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ascendin
 CropPx = Annotated[int, AfterValidator(_centred_on_a_cell)]
 # `--config` hands over nested values as text.
 Orientations = Annotated[Literal[1, 8], BeforeValidator(lambda value: {"1": 1, "8": 8}.get(str(value), value))]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Classes = Annotated[tuple[Name, ...], OneOrMore]
 Precision = Literal["auto", "float32", "bfloat16"]
 
 
@@ -116,6 +129,14 @@ class StagerSettings(Section):
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the forest")
 
 
+class Application(Section):
+    """How a detector is applied. A model folder carries these, so that it gives the same results everywhere."""
+
+    tissue: TissueSettings = TissueSettings()
+    inference: InferenceSettings = InferenceSettings()
+    detection: DetectionSettings = DetectionSettings()
+
+
 class Method(Section):
     """The settings that an experiment can override."""
 
@@ -130,6 +151,10 @@ class Method(Section):
     stager: StagerSettings = StagerSettings()
 
     @property
+    def application(self) -> Application:
+        return Application(**{section: getattr(self, section) for section in Application.model_fields})
+
+    @property
     def reach_px(self) -> int:
         """How far from its centre a training patch can reach into the slide."""
         return reach_px(self.training.crop_px, self.augmentation)
@@ -137,6 +162,18 @@ class Method(Section):
 
 def reach_px(crop_px: int, augmentation: AugmentationSettings) -> int:
     return int(crop_px // 2 / min(augmentation.scale[0], 1)) + 1
+
+
+class OutlineSettings(Section):
+    tumour: Classes = Field((), description="Further classes that are tumour")
+    exclusion: Classes = Field((), description="Further classes that are cut out of the tumour")
+    ignored: Classes = Field((), description="Classes that mean nothing here")
+
+    @model_validator(mode="after")
+    def _each_has_one_role(self) -> Self:
+        if twice := [name for name, n in Counter(name for _, names in self for name in set(names)).items() if n > 1]:
+            raise ValueError(f"the class {twice[0]!r} is in more than one list")
+        return self
 
 
 class MetricSettings(Section):

@@ -24,12 +24,26 @@ def read_sheet(path: Path, fingerprints: Fingerprints | None = None) -> list[Sli
     return rows
 
 
-def parse_rows(path: Path, table: Mapping[int, Cells], fingerprints: Fingerprints) -> list[SlideRow]:
+def read_truth(path: Path, split: str) -> list[SlideRow]:
+    """Return the rows of one split for scoring, which needs no slide file where the pixel size is given."""
+    table = read_table(path, COLUMNS, ("label",)).rows
+    filled = {
+        number: cells | {"dataset": cells["dataset"] or "all", "split": cells["split"] or split}
+        for number, cells in table.items()
+    }
+    others = set(Split) - {split}
+    chosen = {number: cells for number, cells in filled.items() if cells["split"].lower() not in others}
+    return parse_rows(path, chosen, Fingerprints(), needs_files=False)
+
+
+def parse_rows(
+    path: Path, table: Mapping[int, Cells], fingerprints: Fingerprints, needs_files: bool = True
+) -> list[SlideRow]:
     """Return the rows in the order of their ids, so that reordering the sheet changes no result."""
     rows, faults = {}, []
     for number, cells in table.items():
         parser = _RowParser(cells, path.absolute().parent, fingerprints)
-        if row := parser.parse():
+        if row := parser.parse(needs_files):
             rows[number] = row
         faults += [f"row {number}: {fault}" for fault in parser.faults]
     fingerprints.save()
@@ -45,10 +59,10 @@ class _RowParser:
         self._fingerprints = fingerprints
         self.faults: list[str] = []
 
-    def parse(self) -> SlideRow | None:
+    def parse(self, needs_files: bool) -> SlideRow | None:
         cells = self._cells
-        self.faults += [f"{column} is empty" for column in ("path", "dataset", "split") if not cells[column]]
-        slide, file = self._id(), self._source("path", self._fingerprints.slide)
+        self.faults += [f"{column} is empty" for column in ("dataset", "split") if not cells[column]]
+        slide, file = self._id(), self._file(needs_files)
         split, label = self._choice("split", list(Split)), self._choice("label", LABELS)
         annotation, mask = (self._source(column, self._fingerprints.whole) for column in ("annotation", "mask"))
         exhaustive, mpp = self._exhaustive(label), self._mpp()
@@ -78,9 +92,17 @@ class _RowParser:
             mpp=mpp,
         )
 
+    def _file(self, needed: bool) -> Source | None:
+        path = self._cells["path"]
+        if not needed and self._cells["mpp"] and not (path and (self._folder / path).exists()):
+            return Source(path=self._folder / path, fingerprint="")
+        if not path:
+            self.faults.append("path is empty" if needed else "it needs a path or an mpp")
+        return self._source("path", self._fingerprints.slide)
+
     def _id(self) -> str:
         slide = self._cells["slide"] or id_of(Path(self._cells["path"]))
-        if self._cells["path"] and not re.fullmatch(ID_PATTERN, slide):
+        if (self._cells["path"] or self._cells["mpp"]) and not re.fullmatch(ID_PATTERN, slide):
             self.faults.append(f"slide {slide!r} {ID_RULE}")
         return slide
 

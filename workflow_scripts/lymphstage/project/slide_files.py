@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from lymphstage.errors import InputError
+from lymphstage.project.hashes import key_of
 
 SLIDE_SUFFIXES = {".tif", ".tiff", ".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi", ".dcm"}
 MASK_ENDINGS = ("_mask", "_tissue")
@@ -16,7 +17,8 @@ MASK_ENDINGS = ("_mask", "_tissue")
 def id_of(path: Path) -> str:
     """Return the file's stem, without accents and in characters that Snakemake and Slurm can handle."""
     letters = "".join(each for each in unicodedata.normalize("NFKD", path.stem) if not unicodedata.combining(each))
-    return re.sub(r"[^A-Za-z0-9._-]+", "_", letters).lstrip("._-")
+    # A name in another script leaves nothing.
+    return re.sub(r"[^A-Za-z0-9._-]+", "_", letters).lstrip("._-") or (path.stem and f"slide_{key_of(path.stem)}")
 
 
 def files_under(folder: Path, skipped: Collection[Path] = ()) -> Iterator[Path]:

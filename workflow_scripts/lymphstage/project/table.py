@@ -58,6 +58,15 @@ def read_table(path: Path, columns: Sequence[str], required: Collection[str], wh
     return Table(header_row, header, separator, cells)
 
 
+def read_plain_rows(path: Path, subject: str) -> dict[int, list[str]]:
+    """Return the filled rows of a table that may have no header."""
+    starts = {separator: list(islice(rows, HEADER_WITHIN_ROWS)) for separator, rows in read_rows(path, subject).items()}
+    # Where commas split as many rows as another separator does, they are decimal commas.
+    separator = max(starts, key=lambda each: (sum(len(row) > 1 for row in starts[each]), each != ","))
+    rows = read_rows(path, subject, strict=True)[separator]
+    return {number: row for number, row in enumerate(rows, start=1) if any(row)}
+
+
 def read_rows(path: Path, subject: str, strict: bool = False) -> dict[str, Iterator[list[str]]]:
     """Return the rows that each separator would give, as stripped text."""
     try:

@@ -70,11 +70,7 @@ def summarise(tasks: list[Task], pending: Mapping[Task, Pending]) -> str:
 
 
 def _output(plan: Plan, task: Task) -> Path:
-    # Snakemake deletes a job's outputs before it starts and when it fails. That must befall neither the finished
-    # slides of a pack nor a finished model, so their rules declare only a receipt.
-    if task.slide or task.job == "train":
-        return plan.results.receipt(task.name)
-    return Needs(plan).of(task).outputs[0]
+    return plan.results.receipt(task.name) if task.has_receipt else Needs(plan).of(task).outputs[0]
 
 
 def _alike(plan: Plan, pending: Mapping[Task, Pending]) -> list[list[Task]]:

@@ -44,7 +44,7 @@ class Needs:
         return Needed([], [self._results.mask(key, slide.slide)], recipe)
 
     def _outlines(self, slide: SlideRow) -> Needed:
-        return Needed([], [self._results.outlines(slide.slide)], _truth(slide))
+        return Needed([], [self._results.outlines(slide.slide)], _truth(slide) | {"classes": self._plan.outlines})
 
     def _cache(self, key: str, slide: SlideRow) -> Needed:
         experiment = self._plan.with_cache_key(key)
@@ -96,8 +96,9 @@ class Needs:
     def _stager(self, experiment: Experiment) -> Needed:
         rows = self._plan.rows(Split.STAGE_TRAIN)
         recipe = {"stager": experiment.method.stager, "slides": {row.slide: _cells(row, "label") for row in rows}}
+        recipe |= dict(experiment.method.application)
         inputs = [Task("train", experiment.name), *_findings_of(experiment, rows)]
-        return Needed(inputs, [experiment.model.folder.stager], recipe)
+        return Needed(inputs, [experiment.model.folder.stager, experiment.model.folder.settings], recipe)
 
     def _stage(self, experiment: Experiment) -> Needed:
         rows, model = self._plan.staged_rows(), experiment.model
@@ -106,7 +107,11 @@ class Needs:
             "slides": {row.slide: _cells(row, "split", "patient", "node") for row in rows + self._plan.patient_rows()},
             "staging_schemes": self._plan.staged_datasets,
         }
-        outputs = [self._results.slides(experiment.name), self._results.patients(experiment.name)]
+        outputs = [
+            self._results.slides(experiment.name),
+            self._results.patients(experiment.name),
+            self._results.submission(experiment.name),
+        ]
         return Needed([*_findings_of(experiment, rows), *_own(model, "stager")], outputs, recipe)
 
     def _evaluate(self, experiment: Experiment, scope: str) -> Needed:

@@ -27,6 +27,7 @@ class Record:
     recipe: dict[str, Any]
     inputs: dict[str, str]
     failure: str | None
+    warnings: list[str]
     packages: dict[str, str]
 
 

@@ -2,8 +2,7 @@
 
 import os
 import secrets
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -15,7 +14,7 @@ from lymphstage.project.settings import Section
 from lymphstage.scheduling.jobs import Job, pack
 from lymphstage.scheduling.machine import Machine
 from lymphstage.scheduling.pending import Pending
-from lymphstage.scheduling.records import Records
+from lymphstage.scheduling.records import Record, Records
 from lymphstage.scheduling.tasks import Task
 from lymphstage.storage import write_text
 
@@ -42,10 +41,9 @@ class Run(Section):
     def frozen(cls) -> Self:
         return cls.model_validate_json(Path(os.environ[RUN_VARIABLE]).read_bytes())
 
-    def failures(self) -> dict[str, set[str]]:
-        """Return why each slide failed in this run."""
-        records, failures = Records(self.plan.results), defaultdict(set)
-        for task in (task for job in self.jobs.values() if job.slides for task in job.tasks):
-            if (record := records.read(task)) and record.failure and record.run == self.id:
-                failures[task.slide].add(record.failure)
-        return failures
+    def records(self) -> Iterator[tuple[Task, Record]]:
+        """Yield the tasks that this run has done."""
+        records = Records(self.plan.results)
+        for task in (task for job in self.jobs.values() for task in job.tasks):
+            if (record := records.read(task)) and record.run == self.id:
+                yield task, record

@@ -50,6 +50,15 @@ class Task(NamedTuple):
         return {name: value for name, value in zip(self._fields[1:], self[1:], strict=True) if value}
 
     @property
+    def has_receipt(self) -> bool:
+        """Whether its rule declares only a receipt.
+
+        Snakemake deletes a job's outputs before it starts and when it fails. That must befall neither the finished
+        slides of a pack nor a finished model.
+        """
+        return bool(self.slide) or self.job == "train"
+
+    @property
     def title(self) -> str:
         """The task in a user's words, which keys are not."""
         return self._replace(key="").name.replace("/", " ")

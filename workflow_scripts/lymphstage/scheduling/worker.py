@@ -1,7 +1,8 @@
 """Doing a job's tasks, so that no slide costs another its result."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from lymphstage.errors import InputError, SlideError, refuse
 from lymphstage.project.plan import Plan
@@ -37,14 +38,16 @@ class Worker:
         failures = {each.slide: record.failure for each, record in inputs.items() if record.failure}
         if not task.slide and not task.kind.tolerant:
             refuse("Some of the slides that it learns from", [f"{slide}: {why}" for slide, why in failures.items()])
-        with self._records.attempt(task):
+        with self._records.attempt(task), _collected_warnings() as warnings:
             failure = failures.get(task.slide) or self._try(task)
             if failure:
                 for path in needed.outputs:
                     path.unlink(missing_ok=True)
             stamps = stamps_of(inputs)
             stamp = FAILED if failure else stamp_of(needed.recipe, stamps) if task.kind.disposable else self._run_id
-            self._records.write(task, Record(self._run_id, stamp, needed.recipe, stamps, failure, package_versions()))
+            self._records.write(
+                task, Record(self._run_id, stamp, needed.recipe, stamps, failure, warnings, package_versions())
+            )
 
     def _try(self, task: Task) -> str | None:
         try:
@@ -55,6 +58,23 @@ class Worker:
             log.error("%s: %s", task.title, error)
             return str(error)
         return None
+
+
+@contextmanager
+def _collected_warnings() -> Iterator[list[str]]:
+    """On a cluster nobody reads a job's log, so its warnings go into the record."""
+    warnings: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.levelno == logging.WARNING:
+                warnings.append(record.getMessage())
+
+    logging.getLogger("lymphstage").addHandler(collector := Collector())
+    try:
+        yield warnings
+    finally:
+        logging.getLogger("lymphstage").removeHandler(collector)
 
 
 def read_inputs(records: Records, needed: Needed) -> dict[Task, Record]:

@@ -1,41 +1,68 @@
-"""Tumour outlines from ASAP's XML."""
+"""The tumour that an annotation file outlines."""
 
 import logging
-import math
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
 
-import numpy as np
 import shapely
-from defusedxml import DefusedXmlException, ElementTree
 
 from lymphstage.errors import SlideError
+from lymphstage.project.settings import OutlineSettings
+from lymphstage.slides.frame import Frame
 from lymphstage.slides.geometry import polygons_of
+from lymphstage.slides.mask_files import read_tumour_mask
+from lymphstage.slides.outline_files import Outline, read_outlines
 
 TUMOUR_GROUPS = ("_0", "_1", "tumor", "tumour", "metastases")
 EXCLUSION_GROUPS = ("_2", "exclusion", "normal")
-NO_GROUP = "none"
-MARKER_TYPES = ("dot", "pointset", "measurement")
+TUMOUR, EXCLUSION, IGNORED = "tumour", "exclusion", "ignored"
+MAX_OUTLINES = 100_000
 # An outline lies inside another when this share of it does: drawn by hand, they often overlap a little.
 INSIDE_SHARE = 0.9
+NO_MAPPING = OutlineSettings()
 
 log = logging.getLogger(__name__)
 
 
-def read_tumour(path: Path, mpp: float) -> shapely.MultiPolygon:
+def read_tumour(path: Path, frame: Frame, settings: OutlineSettings = NO_MAPPING) -> shapely.MultiPolygon:
     """Return the outlined tumour less its exclusions, in micrometres."""
-    outlines = _read_outlines(path, mpp)
-    groups = {group for group, _ in outlines}
-    if groups == {NO_GROUP}:
-        log.warning("No outline in %s has a group, so all count as tumour", path)
-    elif unknown := groups.difference(TUMOUR_GROUPS, EXCLUSION_GROUPS):
+    if path.suffix.lower() in (".tif", ".tiff"):
+        tumour_px = read_tumour_mask(path, frame)
+    else:
+        areas = _by_role(path, read_outlines(path, frame), settings)
+        exclusions = shapely.STRtree(areas[EXCLUSION])
+        tumour_px = shapely.union_all([_without_exclusions(lesion, exclusions) for lesion in areas[TUMOUR]])
+    return shapely.MultiPolygon(polygons_of(shapely.transform(tumour_px, lambda points: points * frame.mpp)))
+
+
+def _by_role(path: Path, outlines: list[Outline], settings: OutlineSettings) -> dict[str, list[shapely.Geometry]]:
+    if len(outlines) > MAX_OUTLINES:
+        raise SlideError(f"{path} has more than {MAX_OUTLINES:,} outlines. Export only the annotations, without cells")
+    for outline in outlines:
+        if not shapely.area(outline.area):
+            log.warning("Skipped %r in %s, which encloses no area", outline.name, path)
+    outlines = [outline for outline in outlines if shapely.area(outline.area)]
+    roles = dict.fromkeys(TUMOUR_GROUPS, TUMOUR) | dict.fromkeys(EXCLUSION_GROUPS, EXCLUSION)
+    roles |= {group: role for role, groups in settings for group in groups}
+    groups = {outline.group for outline in outlines}
+    if groups == {""} and "" not in roles:
+        log.warning("No outline in %s has a class, so all count as tumour", path)
+        roles[""] = TUMOUR
+    if unknown := groups.difference(roles, [""]):
         raise SlideError(
-            f"{path} has outlines in the group {', '.join(map(repr, sorted(unknown)))}. Put each in a tumour group "
-            f"({', '.join(TUMOUR_GROUPS)}) or an exclusion group ({', '.join(EXCLUSION_GROUPS)})"
+            f"{path} has outlines of the class {', '.join(map(repr, sorted(unknown)))}. List each in the config under "
+            "outlines.tumour, outlines.exclusion or outlines.ignored"
         )
-    exclusions = shapely.STRtree([area for group, area in outlines if group in EXCLUSION_GROUPS])
-    lesions = [_without_exclusions(area, exclusions) for group, area in outlines if group not in EXCLUSION_GROUPS]
-    return shapely.MultiPolygon(polygons_of(shapely.union_all(lesions)))
+    if groups.difference(roles):
+        raise SlideError(f"{path} has outlines both with and without a class. Give each one a class")
+    areas: dict[str, list[shapely.Geometry]] = {TUMOUR: [], EXCLUSION: [], IGNORED: []}
+    for outline in outlines:
+        role = roles[outline.group]
+        if outline.negative and role == EXCLUSION:
+            role = TUMOUR
+        elif outline.negative and role == TUMOUR:
+            role = EXCLUSION
+        areas[role].append(outline.area)
+    return areas
 
 
 def _without_exclusions(lesion: shapely.Geometry, exclusions: shapely.STRtree) -> shapely.Geometry:
@@ -46,47 +73,3 @@ def _without_exclusions(lesion: shapely.Geometry, exclusions: shapely.STRtree) -
         shapely.area(touching) > area
     )
     return shapely.difference(lesion, shapely.union_all(touching[~surrounds]))
-
-
-def _read_outlines(path: Path, mpp: float) -> list[tuple[str, shapely.Geometry]]:
-    try:
-        root = ElementTree.fromstring(path.read_bytes())
-    except (ParseError, DefusedXmlException, LookupError, ValueError) as error:
-        raise SlideError(f"{path} is not ASAP XML: {error}") from error
-    if root.tag != "ASAP_Annotations":
-        raise SlideError(f"{path} is not ASAP XML: it starts with <{root.tag}>")
-    outlines = []
-    for annotation in root.iter("Annotation"):
-        if annotation.get("Type", "").lower() in MARKER_TYPES:
-            continue
-        area = _enclosed(_points(path, annotation) * mpp)
-        if shapely.area(area) > 0:
-            outlines.append((annotation.get("PartOfGroup", "").strip().lower() or NO_GROUP, area))
-        else:
-            log.warning("Skipped %r in %s, which encloses no area", annotation.get("Name"), path)
-    return outlines
-
-
-def _points(path: Path, annotation: Element) -> np.ndarray:
-    def number(point: Element, key: str, default: str = "") -> float:
-        text = point.get(key, default)
-        try:
-            if math.isfinite(value := float(text.replace(",", "."))):
-                return value
-        except ValueError:
-            pass
-        raise SlideError(f"{path}: {annotation.get('Name')!r} has a point with {key}={text!r}, which is no number")
-
-    points = sorted(annotation.iter("Coordinate"), key=lambda point: number(point, "Order", "0"))
-    return np.array([(number(point, "X"), number(point, "Y")) for point in points])
-
-
-def _enclosed(points: np.ndarray) -> shapely.Geometry:
-    """Return all that an outline surrounds, also where it crosses itself."""
-    if len(points) < 3:
-        return shapely.Polygon()
-    polygon = shapely.Polygon(points)
-    if polygon.is_valid:
-        return polygon
-    faces = shapely.polygonize(shapely.get_parts(shapely.node(polygon.exterior)))
-    return shapely.union_all(shapely.get_parts(faces))

@@ -60,6 +60,8 @@ class Grid:
             rings = [(shapely.get_coordinates(ring) - corner) / self.spacing_um for ring in shapely.get_rings(polygon)]
             points = [np.round((ring - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32) for ring in rings]
             cv2.fillPoly(marked, points, 1, shift=SUBPIXEL_BITS)
+            # Filling alone rounds some cells along the edge away.
+            cv2.polylines(marked, points, True, 1, lineType=cv2.LINE_4, shift=SUBPIXEL_BITS)
         return marked.view(bool)
 
 
@@ -84,3 +86,13 @@ def bounding_window(marked: np.ndarray, within: Window) -> Window | None:
 
 def shape_of(window: Window) -> tuple[int, int]:
     return window[0].stop - window[0].start, window[1].stop - window[1].start
+
+
+def traced(marked: np.ndarray, left: int = 0, top: int = 0) -> shapely.Geometry:
+    """Return exactly the area of a raster's marked cells, in cells, with its first one at (left, top)."""
+    if marked.all():
+        return shapely.box(left, top, left + marked.shape[1], top + marked.shape[0])
+    edges = np.diff(np.pad(marked, ((0, 0), (1, 1))).view(np.int8))
+    (rows, starts), (_, ends) = np.nonzero(edges > 0), np.nonzero(edges < 0)
+    runs = shapely.box(left + starts, top + rows, left + ends, top + rows + 1)
+    return shapely.simplify(shapely.union_all(runs), 0)

@@ -1,31 +1,48 @@
 """A slide's tumour, checked against the slide and its label, and stored for the jobs that need it."""
 
+import logging
 from pathlib import Path
 
 import shapely
 
 from lymphstage.errors import SlideError
 from lymphstage.project.rows import SlideRow
+from lymphstage.project.settings import OutlineSettings
 from lymphstage.slides.annotations import read_tumour
-from lymphstage.slides.geometry import polygons_of
-from lymphstage.slides.reader import Slide
+from lymphstage.slides.frame import Frame
+from lymphstage.slides.geometry import Grid, polygons_of
+from lymphstage.slides.tissue import TissueMask
 from lymphstage.storage import read_json, write_json
 
+log = logging.getLogger(__name__)
 
-def checked_tumour(row: SlideRow, slide: Slide) -> shapely.MultiPolygon:
+
+def checked_tumour(row: SlideRow, frame: Frame, settings: OutlineSettings) -> shapely.MultiPolygon:
     assert row.annotation
     path = row.annotation.path
-    tumour = read_tumour(path, slide.mpp)
+    tumour = read_tumour(path, frame, settings)
     if not tumour.is_empty and not row.positive:
         raise SlideError(f"{path} outlines tumour, but the slide is labelled {row.label}. Mend one of the two")
     if tumour.is_empty and row.positive and row.exhaustive:
         raise SlideError(
             f"{path} outlines no tumour, but the slide is {row.label}. Mend it, or set exhaustive to false"
         )
-    scanned = shapely.box(0, 0, *slide.size_um)
+    scanned = shapely.box(*frame.bounds_um)
     if outside := sum(shapely.intersection(lesion, scanned).area == 0 for lesion in polygons_of(tumour)):
-        raise SlideError(f"{path} has {outside} outlines outside {slide.path}. Were they drawn on another slide?")
+        raise SlideError(f"{path} has {outside} outlines outside the slide {row.slide}. Were they drawn on another?")
     return shapely.MultiPolygon(polygons_of(shapely.intersection(tumour, scanned)))
+
+
+def check_on_tissue(slide: str, tumour: shapely.Geometry, mask: TissueMask) -> None:
+    """Outlines on glass were drawn on another scan, or the mask has missed tissue."""
+    lesions, off_tissue = polygons_of(tumour), 0
+    for lesion in lesions:
+        grid = Grid.covering(lesion, mask.grid.spacing_um)
+        off_tissue += mask.on(grid)[grid.rasterise(lesion)].mean() < 0.5
+    if lesions and off_tissue == len(lesions):
+        raise SlideError(f"All outlines of {slide} lie off its tissue. Check their position, or give the slide a mask")
+    if off_tissue:
+        log.warning("%d of the %d outlines of %s lie off its tissue", off_tissue, len(lesions), slide)
 
 
 def save_tumour(path: Path, tumour: shapely.Geometry) -> None:

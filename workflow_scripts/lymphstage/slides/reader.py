@@ -1,4 +1,4 @@
-"""A slide's pixels at any pixel size, through OpenSlide."""
+"""A slide's pixels at any pixel size."""
 
 import math
 from collections.abc import Callable
@@ -14,24 +14,34 @@ from PIL import Image
 
 from lymphstage.errors import SlideError
 from lymphstage.project.hashes import fingerprint
-from lymphstage.project.rows import MPP_BOUNDS
 from lymphstage.project.slide_files import parts_of
+from lymphstage.slides.frame import frame_of, level_scales
 from lymphstage.slides.geometry import Grid, shape_of, windows
+from lymphstage.slides.tiff import BACKGROUND, read_levels
 
 LEVEL_TOLERANCE = 0.1
 MAX_ENLARGEMENT = 2.0
-MAX_PIXEL_ASPECT = 1.05
 READ_PX = 2048
-BACKGROUND = 255
+# An area this black and this wide was not scanned: no stain is that opaque.
+BLACK_UP_TO, BLACK_SIDE_PX = 8, 9
+UNSUPPORTED = "OpenSlide does not know its format, or it is damaged. Export it as a tiled, pyramidal TIFF"
 
 Result = TypeVar("Result")
 
 
 class Slide:
+    """Can be read from several threads at once."""
+
     def __init__(self, path: Path, mpp: float | None = None) -> None:
         self.path = path
         self._file = self._twice(self._open, "cannot be opened")
-        self.mpp = mpp or self._stated_mpp()
+        self._sizes = self._file.level_dimensions
+        vendor = self._file.properties[openslide.PROPERTY_NAME_VENDOR]
+        self._tiff = read_levels(path, vendor, [width for width, _ in self._sizes])
+        self._bytes = path.open("rb", buffering=0)
+        self.frame = frame_of(path, self._file.dimensions, self._file.properties, mpp)
+        self.mpp = self.frame.mpp
+        self._scales = level_scales(self._sizes, self._file.level_downsamples, [each.resolution for each in self._tiff])
 
     def _open(self) -> openslide.OpenSlide:
         self._file = openslide.OpenSlide(self.path)
@@ -46,6 +56,8 @@ class Slide:
                 fingerprint(part)  # Reads every byte, and raises OSError if the storage is at fault.
             self._open()
             return action()
+        except openslide.OpenSlideUnsupportedFormatError as error:
+            raise SlideError(f"{self.path} {fault}: {UNSUPPORTED}") from error
         except (openslide.OpenSlideError, PermissionError) as error:
             raise SlideError(f"{self.path} {fault}: {error}") from error
 
@@ -54,36 +66,42 @@ class Slide:
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
-
-    @property
-    def size_um(self) -> tuple[float, float]:
-        width, height = self._file.dimensions
-        return width * self.mpp, height * self.mpp
-
-    def _stated_mpp(self) -> float:
-        remedy = "Give its micrometres per pixel in the sheet's mpp column"
-        x, y = (float(self._file.properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
-        if not x or not y:
-            raise SlideError(f"{self.path} states no pixel size. {remedy}")
-        if not MPP_BOUNDS[0] <= x <= MPP_BOUNDS[1] or max(x / y, y / x) > MAX_PIXEL_ASPECT:
-            raise SlideError(f"{self.path} states an implausible pixel size, {x:g} × {y:g} µm. {remedy}")
-        return (x + y) / 2
+        self._bytes.close()
 
     def view(self, spacing_um: float) -> "View":
         """Use a level within 10% of the pixel size as it is, or else resample the next finer one."""
-        spacings = [self.mpp * downsample for downsample in self._file.level_downsamples]
+        spacings = [self.mpp * scale for scale in self._scales]
         level = min(range(len(spacings)), key=lambda index: abs(spacings[index] - spacing_um))
         if abs(spacings[level] / spacing_um - 1) <= LEVEL_TOLERANCE:
-            width, height = self._file.level_dimensions[level]
-            return View(self, level, 1.0, Grid(spacings[level], (height, width)))
-        if self.mpp > MAX_ENLARGEMENT * spacing_um:
+            spacing_um = spacings[level]
+        elif self.mpp > MAX_ENLARGEMENT * spacing_um:
             raise SlideError(f"{self.path} has pixels of {self.mpp:g} µm, too coarse for work at {spacing_um:g} µm")
-        level = max((index for index, spacing in enumerate(spacings) if spacing < spacing_um), default=0)
-        width, height = (math.ceil(side * self.mpp / spacing_um) for side in self._file.dimensions)
-        return View(self, level, spacing_um / spacings[level], Grid(spacing_um, (height, width)))
+        else:
+            level = max((index for index, spacing in enumerate(spacings) if spacing < spacing_um), default=0)
+        left, top, right, bottom = (round(edge / spacing_um, 6) for edge in self.frame.bounds_um)
+        row, column = math.floor(top), math.floor(left)
+        shape = math.ceil(bottom) - row, math.ceil(right) - column
+        grid = Grid(spacing_um, shape, (column * spacing_um, row * spacing_um))
+        return View(self, level, spacing_um / spacings[level], grid, (row, column))
+
+    def is_scanned(self, level: int, top: int, left: int, shape: tuple[int, int]) -> bool:
+        """Return False if a rectangle is known to hold nothing."""
+        width, height = self._sizes[level]
+        inside = max(top, 0), max(left, 0), min(top + shape[0], height), min(left + shape[1], width)
+        if inside[0] >= inside[2] or inside[1] >= inside[3]:
+            return False
+        return not self._tiff or bool(self._tiff[level].tiles_under(*inside))
 
     def read_level(self, level: int, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
-        """Return RGB pixels, with background wherever nothing was scanned."""
+        """Return RGB pixels, with background wherever the file holds none."""
+        if self._tiff and self._tiff[level].jpeg_start:
+            width, height = self._sizes[level]
+            pixels = np.full((*shape, 3), BACKGROUND, np.uint8)
+            inside = pixels[max(-top, 0) : max(height - top, 0), max(-left, 0) : max(width - left, 0)]
+            # OpenSlide has the last word on a tile that seems damaged.
+            with suppress(ValueError):
+                self._tiff[level].decode_into(inside, self._bytes.fileno(), max(top, 0), max(left, 0))
+                return pixels
         downsample = self._file.level_downsamples[level]
         corner = round(left * downsample), round(top * downsample)
         region = self._twice(lambda: self._file.read_region(corner, level, shape[::-1]), "is damaged")
@@ -95,29 +113,45 @@ class Slide:
 
 @dataclass(frozen=True)
 class View:
-    """A slide at one pixel size. Each of its pixels spans `step` pixels of a pyramid level."""
+    """The scanned part of a slide at one pixel size. Each of its pixels spans `step` pixels of a pyramid level."""
 
     slide: Slide
     level: int
     step: float
     grid: Grid
+    # The row and column of its first pixel, counted from the corner of level 0.
+    offset: tuple[int, int]
 
-    def read(self, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
+    def read(self, top: int, left: int, shape: tuple[int, int], keep_black: bool = False) -> np.ndarray:
         """Return the RGB pixels of a rectangle, which may reach past the slide's edges."""
         pixels = np.empty((*shape, 3), np.uint8)
-        read = self._read_as_is if self.step == 1 else self._read_resampled
         for window in windows(shape, math.ceil(READ_PX / self.step)):
-            pixels[window] = read(top + window[0].start, left + window[1].start, shape_of(window))
+            row, column = self.offset[0] + top + window[0].start, self.offset[1] + left + window[1].start
+            pixels[window] = self._read_part(row, column, shape_of(window))
+        if not keep_black:
+            whiten_unscanned(pixels)
         return pixels
 
-    def _read_as_is(self, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
-        return self.slide.read_level(self.level, top, left, shape)
-
-    def _read_resampled(self, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
+    def _read_part(self, top: int, left: int, shape: tuple[int, int]) -> np.ndarray | int:
         # A margin as wide as the filter, and a fractional box, give a pixel the same value in every read.
-        margin = math.ceil(2 * max(self.step, 1)) + 1
+        margin = 0 if self.step == 1 else math.ceil(2 * max(self.step, 1)) + 1
         row, column = (math.floor(edge * self.step) - margin for edge in (top, left))
         y, x = top * self.step - row, left * self.step - column
         end_y, end_x = y + shape[0] * self.step, x + shape[1] * self.step
-        source = self._read_as_is(row, column, (math.ceil(end_y) + margin, math.ceil(end_x) + margin))
+        rectangle = self.level, row, column, (math.ceil(end_y) + margin, math.ceil(end_x) + margin)
+        if not self.slide.is_scanned(*rectangle):
+            return BACKGROUND
+        source = self.slide.read_level(*rectangle)
+        if self.step == 1:
+            return source
         return np.asarray(Image.fromarray(source).resize(shape[::-1], Image.Resampling.BICUBIC, (x, y, end_x, end_y)))
+
+
+def whiten_unscanned(pixels: np.ndarray) -> None:
+    """Some scanners leave opaque black where others leave nothing, and a detector has seen only the latter."""
+    if (pixels[::BLACK_SIDE_PX, ::BLACK_SIDE_PX].max(axis=2) > BLACK_UP_TO).all():
+        return
+    black = cv2.inRange(pixels, np.zeros(3, np.uint8), np.full(3, BLACK_UP_TO, np.uint8))
+    cores = cv2.erode(black, np.ones((BLACK_SIDE_PX,) * 2, np.uint8))
+    # Two more pixels on each side take in the grey that compression and resampling leave along the edge.
+    pixels[cv2.dilate(cores, np.ones((BLACK_SIDE_PX + 4,) * 2, np.uint8)) > 0] = BACKGROUND

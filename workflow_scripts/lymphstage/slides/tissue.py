@@ -6,18 +6,21 @@ from typing import Self
 
 import cv2
 import numpy as np
-import openslide
-from PIL import Image, UnidentifiedImageError
 
 from lymphstage.errors import SlideError
 from lymphstage.project.settings import TissueSettings
 from lymphstage.slides.geometry import Grid
+from lymphstage.slides.mask_files import read_tissue_mask
 from lymphstage.slides.rasters import read_raster, write_raster
-from lymphstage.slides.reader import Slide
+from lymphstage.slides.reader import BLACK_UP_TO, Slide
 from lymphstage.storage import create_hdf5, open_hdf5
 
-MAX_MASK_PIXELS = 150_000_000
-MAX_ASPECT_MISMATCH = 0.05
+# On the scale of 0 to 255. Both stains absorb green most, and neither leaves red or blue alone by this much.
+INK_GREEN_OVER_RED, INK_PURITY = 25, 110
+INK_FRINGE_UM, INK_BRIDGED_UM = 24.0, 500.0
+# Mounting medium and dust are faintly yellow.
+FAINT_CHROMA = 40
+MIN_FAINT_AREA_UM2 = 250_000
 
 
 @dataclass(frozen=True)
@@ -47,49 +50,76 @@ class TissueMask:
 
 def find_tissue(slide: Slide, settings: TissueSettings) -> TissueMask:
     view = slide.view(settings.spacing_um)
-    return TissueMask(segment(view.read(0, 0, view.grid.shape), view.grid.spacing_um, settings), view.grid)
+    pixels = view.read(0, 0, view.grid.shape, keep_black=True)
+    if _is_dark_field(pixels[::3, ::3], settings):
+        raise SlideError(f"{slide.path} shows bright colours on black, like a fluorescence slide, and is not H&E")
+    return TissueMask(segment(pixels, view.grid.spacing_um, settings), view.grid)
+
+
+def _is_dark_field(rgb: np.ndarray, settings: TissueSettings) -> bool:
+    """Beside the unscanned black of a bright-field scan, there is glass or pale tissue."""
+    channels = cv2.split(rgb)
+    dimmest = np.minimum.reduce(channels)
+    lit = np.maximum.reduce(channels) >= 255 * settings.black_below
+    visible = dimmest[lit & (dimmest < 255)]
+    pale = (visible > 90).sum() + (dimmest == 255).sum()
+    return (~lit).sum() > len(visible) > 20 * pale
 
 
 def segment(rgb: np.ndarray, spacing_um: float, settings: TissueSettings) -> np.ndarray:
-    channels = cv2.split(rgb)
-    brightness = np.maximum.reduce(channels)
+    stained, faint, ink = _classify(rgb, spacing_um, settings)
+    disc = _disc(settings.closing_um / spacing_um)
+    closed = cv2.morphologyEx((stained | faint).view(np.uint8), cv2.MORPH_CLOSE, disc)
+    count, labels, statistics, _ = cv2.connectedComponentsWithStats(closed)
+    areas_um2, labels = statistics[:, cv2.CC_STAT_AREA] * spacing_um**2, np.asarray(labels, np.int32)
+    # The glue along a coverslip's edge is faintly pink too, but in patches that hold no stain.
+    kept = (np.bincount(labels[stained], minlength=count) > 0) | (areas_um2 >= MIN_FAINT_AREA_UM2)
+    tissue = closed.view(bool) & (kept & (areas_um2 >= settings.min_area_um2))[labels]
+    del labels
+    if ink.any():
+        # A stroke across a node hides tissue, which must still be looked at.
+        square = np.ones((2 * round(INK_BRIDGED_UM / spacing_um) + 1,) * 2, np.uint8)
+        framed = cv2.copyMakeBorder(tissue.view(np.uint8), *(len(square),) * 4, cv2.BORDER_CONSTANT, value=(0,))
+        inner = slice(len(square), -len(square))
+        tissue |= ink & cv2.morphologyEx(framed, cv2.MORPH_CLOSE, square)[inner, inner].view(bool)
+    # The frame joins the glass along the slide's edges, which is no hole however little of it there is.
+    glass = np.pad(~tissue, 1, constant_values=True)
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(glass.view(np.uint8))
+    is_hole = statistics[:, cv2.CC_STAT_AREA] * spacing_um**2 < settings.max_hole_um2
+    is_hole[labels[0, 0]] = False
+    return tissue | (glass & is_hole[np.asarray(labels, np.int32)])[1:-1, 1:-1]
+
+
+def _classify(rgb: np.ndarray, spacing_um: float, settings: TissueSettings) -> tuple[np.ndarray, ...]:
+    """Mark the pixels that are stained, those that are faintly pink, and those that are ink."""
+    red, green, blue = cv2.split(rgb)
+    brightness = cv2.max(cv2.max(red, green), blue)
     # Not saturation, which is high in the dark greys of dust and coverslip edges.
-    chroma = brightness - np.minimum.reduce(channels)
-    scanned = brightness >= 255 * settings.black_below
+    chroma = brightness - cv2.min(cv2.min(red, green), blue)
+    scanned = (brightness >= 255 * settings.black_below) & ((brightness < 255) | (chroma > 0))
     if not scanned.any():
-        return scanned
+        return scanned, scanned, scanned
     otsu, _ = cv2.threshold(chroma[scanned], 0, 255, cv2.THRESH_OTSU)
     # Unbounded, Otsu would split dark lymphoid tissue from pale tissue, and tumour is often the pale one.
     stained = scanned & (chroma > 255 * np.clip(otsu / 255, *settings.threshold_bounds))
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(settings.closing_um / spacing_um) + 1,) * 2)
-    closed = cv2.morphologyEx(stained.view(np.uint8), cv2.MORPH_CLOSE, disc).view(bool)
-    tissue = closed & ~_islands(closed, settings.min_area_um2 / spacing_um**2)
-    # The frame joins the glass along the slide's edges, which is no hole however little of it there is.
-    holes = _islands(np.pad(~tissue, 1, constant_values=True), settings.max_hole_um2 / spacing_um**2, spare_frame=True)
-    return tissue | holes[1:-1, 1:-1]
+    # Fat and faded tissue fall below even that, but are pinker than the glass.
+    pink, glass = cv2.subtract(red, green), scanned & ~stained
+    tint = np.percentile(pink[glass][::7], 25) if glass.any() else 0
+    faint = scanned & (pink > tint + 255 * settings.threshold_bounds[0]) & (blue >= green)
+    stained &= (chroma > FAINT_CHROMA) | (cv2.subtract(green, blue) <= chroma // 4)
+
+    ink = cv2.subtract(green, red) > INK_GREEN_OVER_RED
+    ink |= cv2.subtract(red, cv2.max(green, blue)) > INK_PURITY
+    ink |= cv2.subtract(blue, cv2.max(red, green)) > INK_PURITY
+    ink = cv2.dilate(ink.view(np.uint8), _disc(INK_FRINGE_UM / spacing_um)).view(bool)
+    ink |= (brightness > BLACK_UP_TO) & (brightness < 96) & (chroma < 24)
+    return stained & ~ink, faint & ~ink, ink
 
 
-def _islands(marked: np.ndarray, below_px: float, spare_frame: bool = False) -> np.ndarray:
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
-    small = statistics[:, cv2.CC_STAT_AREA] < below_px
-    if spare_frame:
-        small[labels[0, 0]] = False
-    return marked & small[np.asarray(labels, np.int32)]
+def _disc(radius_px: float) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius_px) + 1,) * 2)
 
 
 def read_given_mask(path: Path, slide: Slide, settings: TissueSettings) -> TissueMask:
-    """Read an image of the whole slide, at any scale, in which whatever is not zero is tissue."""
     grid = slide.view(settings.spacing_um).grid
-    try:
-        with openslide.open_slide(path) as image:
-            level = image.get_best_level_for_downsample(image.dimensions[0] / grid.shape[1])
-            width, height = image.level_dimensions[level]
-            if width * height > MAX_MASK_PIXELS:
-                raise SlideError(f"The mask {path} has {width} × {height} pixels. Save it smaller, or as a pyramid")
-            rgba = np.asarray(image.read_region((0, 0), level, (width, height)))
-    except (openslide.OpenSlideError, UnidentifiedImageError, Image.DecompressionBombError) as error:
-        raise SlideError(f"The mask {path} cannot be read: {error}") from error
-    if abs(width / height * grid.shape[0] / grid.shape[1] - 1) > MAX_ASPECT_MISMATCH:
-        raise SlideError(f"The mask {path} does not have the proportions of {slide.path}")
-    tissue = (rgba[..., :3].any(axis=2) & (rgba[..., 3] > 0)).view(np.uint8) * np.uint8(255)
-    return TissueMask(cv2.resize(tissue, grid.shape[::-1], interpolation=cv2.INTER_AREA) > 0, grid)
+    return TissueMask(read_tissue_mask(path, slide.frame, grid), grid)

@@ -37,8 +37,11 @@ def main(job: str, log_path: str, gpus: str, *pairs: str) -> int:
             except InputError as error:
                 log.error("%s: %s", first.title, error)
                 return 1
-        tasks = run.jobs[first.name].tasks if first.slide else [first]
-        return 0 if Worker(plan, run.id, compute).do_all(tasks) else 1
+        if not Worker(plan, run.id, compute).do_all(run.jobs[first.name].tasks if first.slide else [first]):
+            return 1
+    if first.has_receipt:
+        plan.results.receipt(first.name).touch()
+    return 0
 
 
 if __name__ == "__main__":

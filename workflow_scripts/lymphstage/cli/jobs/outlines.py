@@ -6,4 +6,4 @@ from lymphstage.slides.reader import Slide
 
 def run(plan: Plan, slide: SlideRow) -> None:
     with Slide(slide.file.path, slide.mpp) as image:
-        save_tumour(plan.results.outlines(slide.slide), checked_tumour(slide, image))
+        save_tumour(plan.results.outlines(slide.slide), checked_tumour(slide, image.frame, plan.outlines))

@@ -1,11 +1,9 @@
 from lymphstage.cli.jobs.findings import faulty_outlines, load_findings
-from lymphstage.metrics.evaluation import Evaluation
+from lymphstage.metrics.evaluation import Evaluation, write_metrics
 from lymphstage.project.plan import Plan
 from lymphstage.report.page import render
 from lymphstage.staging.findings import OK
-from lymphstage.storage import write_table, write_text
-
-METRIC_COLUMNS = ("experiment", "cohort", "metric", "value", "ci_low", "ci_high", "n", "note")
+from lymphstage.storage import write_text
 
 
 def run(plan: Plan, scope: str) -> None:
@@ -19,6 +17,5 @@ def run(plan: Plan, scope: str) -> None:
         for slide, finding in load_findings(plan, experiment, plan.reported_rows(scope)).items()
         if finding.status != OK
     }
-    rows = ({"experiment": name, **dict(metric)} for name, each in evaluations.items() for metric in each.metrics)
-    write_table(plan.results.metrics(scope), METRIC_COLUMNS, rows)
+    write_metrics(plan.results.metrics(scope), {name: each.metrics for name, each in evaluations.items()})
     write_text(plan.results.report(scope), render(scope, evaluations, troubled, plan.metrics))

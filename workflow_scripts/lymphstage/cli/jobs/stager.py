@@ -10,4 +10,5 @@ def run(plan: Plan, experiment: Experiment) -> None:
     findings = load_findings(plan, experiment, rows)
     examples = [(findings[row.slide], row.category) for row in rows if row.category]
     Stager.fit(examples, experiment.method.stager).save(folder.stager)
-    folder.keep(folder.stager)
+    folder.write_settings(experiment.method.application)
+    folder.keep(folder.stager, folder.settings)
