@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from lymphstage.demo.slides import write_pyramid
-from lymphstage.inference.dense import map_slide
+from lymphstage.inference.mapping import Mapper
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.networks.densenet import DenseNet
 from lymphstage.project.rows import SlideRow, Source
@@ -56,7 +56,13 @@ def random_network(settings=SLIM, seed=0):
 
 def heat_of(likelihood, spacing_um=8.0):
     likelihood = np.asarray(likelihood, np.float32)
-    return LikelihoodMap(likelihood, Grid(spacing_um, likelihood.shape), mpp=0.25, tissue_cells=likelihood.size)
+    return LikelihoodMap(
+        likelihood,
+        Grid(spacing_um, likelihood.shape),
+        mpp=0.25,
+        tissue_cells=likelihood.size,
+        final=np.ones(likelihood.shape, bool),
+    )
 
 
 def row_of(slide, **values):
@@ -69,9 +75,11 @@ def square(left, top, side):
     return np.array([(left, top), (left + side, top), (left + side, top + side), (left, top + side)])
 
 
-def mapped(network, slide, orientations=1, tile_px=512, mask=None, device=CPU):
+def mapped(network, slide, orientations=1, tile_px=512, mask=None, device=CPU, skip_below=0):
     settings = InferenceSettings(orientations=orientations, precision="float32")
-    return map_slide(network, slide, mask or all_tissue(slide), settings, tile_px, device)
+    return Mapper(network, settings, device, skip_below, tile_px).map(
+        slide.view(network.settings.spacing_um), mask or all_tissue(slide)
+    )
 
 
 class DarkSpotDetector(DenseNet):

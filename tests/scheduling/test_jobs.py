@@ -3,9 +3,10 @@ import pytest
 from lymphstage.project.settings import SlurmSettings
 from lymphstage.scheduling.jobs import pack
 from lymphstage.scheduling.machine import Machine
-from lymphstage.scheduling.needs import goals_of
+from lymphstage.scheduling.needs import Needs, goals_of
 from lymphstage.scheduling.pending import find_pending
 from lymphstage.scheduling.requests import request
+from lymphstage.scheduling.tasks import Task
 
 CLUSTER = Machine(cluster=True)
 ONE = {"a": {"datasets": ["breast"]}}
@@ -44,3 +45,15 @@ def test_requests_follow_the_size_and_grow_on_retry_up_to_the_sites_limit(plan_o
     for name in ("mem_mb", "runtime"):
         assert requests[0][name] < requests[1][name] < requests[2][name]
     assert (requests[2]["runtime"], requests[2]["slurm_partition"]) == (60, "gpu")
+
+
+def test_lowering_the_threshold_remakes_only_maps_that_skipped_orientations(plan_of):
+    def recipe(threshold, **inference):
+        return (
+            Needs(plan_of(1, detection={"threshold": threshold}, inference=inference))
+            .of(Task("map", "generic_1", slide="s0000"))
+            .recipe
+        )
+
+    assert recipe(0.4) != recipe(0.5) == recipe(0.9)
+    assert recipe(0.4, skip_orientations=False) == recipe(0.5, skip_orientations=False)

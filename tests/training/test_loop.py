@@ -6,7 +6,7 @@ import shapely
 import torch
 
 from factories import CPU, DEVICES, PINK, PURPLE, SLIM, all_tissue, lossless_slide, noise
-from lymphstage.inference.dense import map_slide
+from lymphstage.inference.mapping import Mapper
 from lymphstage.patches.cache import Label, PatchCache, Truth, write_cache
 from lymphstage.patches.sampling import Sampler
 from lymphstage.project.settings import CacheSettings, InferenceSettings, Method
@@ -55,7 +55,9 @@ def test_bfloat16_trains_and_maps_like_float32(sampler, tmp_path, device):
     network, _ = trained(sampler, method_with(epoch_patches=40), network, device=device)
     slide = lossless_slide(tmp_path / "s.tif", noise((100, 100)) // 16 + np.uint8(PURPLE))
     precise, reduced = (
-        map_slide(network, slide, all_tissue(slide), InferenceSettings(precision=precision), 512, device).likelihood
+        Mapper(network, InferenceSettings(precision=precision), device)
+        .map(slide.view(0.5), all_tissue(slide))
+        .likelihood
         for precision in ("float32", "bfloat16")
     )
     assert 0 < np.abs(precise - reduced).max() < 0.02

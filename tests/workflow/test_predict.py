@@ -7,7 +7,9 @@ import lymphstage
 MODEL = "my results/experiments/source/model"
 
 
-def test_predict_gives_the_workflows_results_and_names_a_bad_slide(project):
+def test_predict_gives_the_workflows_results_and_names_a_bad_slide(project, monkeypatch):
+    # With as many threads as the workflow had, even the rounding is the same.
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     (project.folder / "né, $1.tif").write_text("no slide")
 
     def predict(*words):

@@ -20,7 +20,7 @@ FORMAT_VERSIONS = {
     "model": 1,
     "fisher": 1,
     "stager": 2,
-    "map": 1,
+    "map": 2,
     "finding": 1,
     "evaluation": 1,
     "record": 2,

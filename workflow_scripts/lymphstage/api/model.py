@@ -1,20 +1,19 @@
 """Applying a model folder to slides, with no sheet and no config."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from lymphstage.errors import InputError, SlideError, refuse
-from lymphstage.inference.dense import map_slide
+from lymphstage.inference.mapping import Mapper, Progress
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.networks.device import best_device
 from lymphstage.networks.files import load_network
 from lymphstage.project.config import checked, merged
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.rows import MPP_BOUNDS, Category
-from lymphstage.project.settings import Application, Resources
+from lymphstage.project.settings import Application
 from lymphstage.slides.reader import Slide
 from lymphstage.slides.tissue import TissueMask, find_tissue
 from lymphstage.staging.detections import Detections, detect
@@ -44,11 +43,11 @@ class Model:
         refuse("The settings", faults)
         assert settings
         self.settings = settings
-        self.network = load_network(self.folder)
+        self.mapper = Mapper(load_network(self.folder), settings.inference, best_device(), settings.skip_below)
         self.stager = Stager.load(self.folder.stager)
 
     def predict(
-        self, slide: str | PathLike, mpp: float | None = None, progress: Callable[[float], None] | None = None
+        self, slide: str | PathLike, mpp: float | None = None, progress: Progress = lambda _: None
     ) -> Prediction:
         """Map a slide and categorise it. `mpp` replaces its pixel size, and `progress` is told the share done."""
         settings = self.settings
@@ -58,9 +57,7 @@ class Model:
             raise SlideError(f"There is no file {slide}")
         with Slide(Path(slide), mpp) as image:
             mask = find_tissue(image, settings.tissue)
-            heat = map_slide(
-                self.network, image, mask, settings.inference, Resources().tile_px, best_device(), progress
-            )
+            heat = self.mapper.map(image.view(self.mapper.network.settings.spacing_um), mask, progress)
         finding = Finding.of(heat, settings.detection.threshold)
         category = self.stager.categorise({"": finding}).get("")
         return Prediction(mask, heat, detect(heat, settings.detection), finding, category)

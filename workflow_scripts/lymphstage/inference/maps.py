@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from lymphstage.errors import InputError
 from lymphstage.slides.geometry import Grid
 from lymphstage.slides.rasters import read_raster, write_raster
 from lymphstage.storage import create_hdf5, open_hdf5
@@ -19,13 +20,24 @@ class LikelihoodMap:
     grid: Grid
     mpp: float
     tissue_cells: int
+    # Cells that are not final lack some orientations, and are known to lie below `skipped_below` and the maximum.
+    final: np.ndarray
+    skipped_below: float = 0.0
+
+    def reaching(self, threshold: float) -> np.ndarray:
+        """Mark the cells whose likelihood is at least the threshold."""
+        if threshold < self.skipped_below:
+            raise InputError(f"This map is exact only from {self.skipped_below:g} up. Remake it for {threshold:g}")
+        return self.likelihood >= threshold
 
     def save(self, path: str | Path) -> None:
         with create_hdf5(Path(path), "map") as file:
-            file.attrs.update(mpp=self.mpp, tissue_cells=self.tissue_cells)
+            file.attrs.update(mpp=self.mpp, tissue_cells=self.tissue_cells, skipped_below=self.skipped_below)
             write_raster(file, "likelihood", self.likelihood, self.grid)
+            write_raster(file, "final", self.final, self.grid)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         with open_hdf5(Path(path), "map") as file:
-            return cls(*read_raster(file, "likelihood"), float(file.attrs["mpp"]), int(file.attrs["tissue_cells"]))
+            mpp, cells, skipped_below = (file.attrs[name].item() for name in ("mpp", "tissue_cells", "skipped_below"))
+            return cls(*read_raster(file, "likelihood"), mpp, cells, file["final"][()], skipped_below)

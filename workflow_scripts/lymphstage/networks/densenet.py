@@ -1,15 +1,18 @@
 """The valid-padding DenseNet of Bándi et al."""
 
-import copy
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from lymphstage.networks.detector import Detector
 from lymphstage.project.settings import NetworkSettings
 
 BLOCKS = 3
 LAYERS_PER_BLOCK = 4
+# The stem and its pool see 11 rows, and move by 4.
+STEM_LAYERS, STEM_BAND_PX, STEM_OVERLAP_PX = 3, 256, 7
 
 
 class NormalisedConv(nn.Module):
@@ -37,12 +40,11 @@ class DenseLayer(nn.Module):
         return torch.cat([features[..., 1:-1, 1:-1], grown], dim=1)
 
 
-class DenseNet(nn.Module):
+class DenseNet(Detector):
     """Maps RGB images of side 279 + 16 k, with values from 0 to 1, to (k + 1)² log-odds of tumour."""
 
     def __init__(self, settings: NetworkSettings) -> None:
-        super().__init__()
-        self.settings = settings
+        super().__init__(settings)
         channels = settings.stem_filters
         # ReLU commutes with the max pool, and has a quarter of the work after it.
         layers: list[nn.Module] = [NormalisedConv(3, channels, 7, 2), nn.MaxPool2d(3, 2), nn.ReLU()]
@@ -60,21 +62,25 @@ class DenseNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         # Convolutions follow their kernels' layout, which `placed` makes channels-last.
-        features = self.body(images * 2 - 1)
+        features = self.body[STEM_LAYERS:](self._stem(images))
         # In bfloat16, the head would tie confident scores.
         with torch.autocast(images.device.type, enabled=False):
             logits = self.head(features.to(self.head.weight.dtype))
         return logits[:, 1] - logits[:, 0]
 
-    def kernels(self) -> list[nn.Parameter]:
-        return [parameter for parameter in self.parameters() if parameter.ndim > 1]
+    def _stem(self, images: Tensor) -> Tensor:
+        stem = self.body[:STEM_LAYERS]
+        if torch.is_grad_enabled() or self.training or images.is_cuda:
+            return stem(images * 2 - 1)
+        # The stem's output is the largest tensor by far. In bands, it is pooled while it is still in the cache.
+        tops = range(0, images.shape[2] - STEM_OVERLAP_PX, STEM_BAND_PX)
+        return torch.cat(
+            [stem(images[:, :, top : top + STEM_BAND_PX + STEM_OVERLAP_PX] * 2 - 1) for top in tops], dim=2
+        )
 
-    def placed(self, device: torch.device) -> "DenseNet":
-        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def folded(self) -> "DenseNet":
-        """Return a copy for inference, with each batch norm folded into its convolution."""
-        network = copy.deepcopy(self).eval()
+    def folded(self) -> Self:
+        """Fold each batch norm into its convolution."""
+        network = super().folded()
         for module in list(network.modules()):
             if isinstance(module, NormalisedConv):
                 module.fold()

@@ -27,7 +27,10 @@ def require_gpu() -> None:
 
 
 def reuse_memory() -> None:
-    """Keep freed blocks for the next step. Fresh pages for each tensor cost a third of the time on the CPU."""
+    """Keep freed blocks for the next step. Fresh pages for each tensor cost a third of the time on the CPU.
+
+    This suits training only: with a map's tiles of many sizes, the heap would grow to twice the need.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)

@@ -45,6 +45,9 @@ class Experiment(Section):
     init: ModelSource | None = None
     ewc: tuple[ModelSource, ...] = ()
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def parents(self) -> list[ModelSource]:
         return [self.init, *self.ewc] if self.init else []

@@ -61,6 +61,14 @@ class NetworkSettings(Section):
     bottleneck_filters: int = Field(64, ge=2, description="Filters of each 1×1 convolution in a block")
     growth_filters: int = Field(32, ge=2, description="Filters of each 3×3 convolution in a block")
 
+    @property
+    def patch_px(self) -> int:
+        return PATCH_PX
+
+    @property
+    def stride_px(self) -> int:
+        return STRIDE_PX
+
 
 class CacheSettings(Section):
     max_mb: float = Field(300.0, ge=1, description="Largest size of one slide's cache")
@@ -116,6 +124,9 @@ class FisherSettings(Section):
 
 class InferenceSettings(Section):
     orientations: Orientations = Field(8, description="Orientations in the geometric mean: 1 or 8")
+    skip_orientations: bool = Field(
+        True, description="Skip those that cannot change a detection, a region or the score"
+    )
     precision: Precision = Field("auto", description="As in training; the last layer and the map are always float32")
 
 
@@ -135,6 +146,12 @@ class Application(Section):
     tissue: TissueSettings = TissueSettings()
     inference: InferenceSettings = InferenceSettings()
     detection: DetectionSettings = DetectionSettings()
+
+    @property
+    def skip_below(self) -> float:
+        """The likelihood below which a map's cells may stay unfinished. Thresholds from 0.5 up share their maps."""
+        skips = self.inference.skip_orientations and self.inference.orientations > 1
+        return min(self.detection.threshold, 0.5) if skips else 0.0
 
 
 class Method(Section):
@@ -183,14 +200,16 @@ class MetricSettings(Section):
 
 class Resources(Section):
     training_threads: int = Field(8, ge=1, description="Cores of a training or Fisher job")
-    map_threads: int = Field(2, ge=1, description="Cores of a map job")
+    map_threads: int = Field(8, ge=1, description="Cores of a map job")
     device: Literal["auto", "cpu"] = Field(
         "auto", description="`auto` gives each network job a GPU, on a cluster or where there is one; `cpu` never does"
     )
     cpu_fallback: bool = Field(False, description="Let a job that cannot use its GPU go on without it, and not fail")
     pack_minutes: float = Field(15.0, gt=0, description="Estimated length of a job that works through several slides")
     checkpoint_seconds: float = Field(120.0, ge=0, description="Time between a training's checkpoints")
-    tile_px: int = Field(2304, ge=STRIDE_PX, description="Largest side of the area that one pass maps")
+    tile_px: int | None = Field(
+        None, ge=STRIDE_PX, description="Largest side that one pass maps; by default 2048, or 4096 on a GPU"
+    )
 
 
 class SlurmSettings(Section):

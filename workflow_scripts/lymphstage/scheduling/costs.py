@@ -41,7 +41,9 @@ def cost_of(plan: Plan, task: Task, on_gpu: bool) -> Cost:
         case "map":
             passes = plan.experiments[task.experiment].method.inference.orientations
             seconds = 0.5 + passes * tissue_mpx / mpx_per_second
-            return Cost(seconds, BASE_MB + NETWORK_MB + 500 * gb + 200 * resources.tile_px**2 / 1e6, tissue_mpx / 70)
+            return Cost(
+                seconds, BASE_MB + NETWORK_MB + 500 * gb + 200 * (resources.tile_px or 2048) ** 2 / 1e6, tissue_mpx / 70
+            )
         case "train" | "fisher":
             method = plan.experiments[task.experiment].method
             batch_mpx = method.training.batch_size * method.training.crop_px**2 / 1e6

@@ -83,6 +83,7 @@ class Needs:
             "model": _model(model, model.folder.weights),
             "network": model.network,
             "inference": experiment.method.inference,
+            "threshold for skipping orientations": experiment.method.application.skip_below,
         }
         inputs = [_mask_of(experiment, slide), *_own(model, "train")]
         return Needed(inputs, [self._results.map(experiment.name, slide.slide)], recipe)

@@ -71,7 +71,7 @@ def detect(heat: LikelihoodMap, settings: DetectionSettings) -> Detections:
     reach = int(radius)
     offsets = np.arange(-reach, reach + 1)
     disc = np.hypot(offsets, offsets[:, None]) <= radius
-    cells = np.argwhere(heat.likelihood >= settings.threshold)
+    cells = np.argwhere(heat.reaching(settings.threshold))
     cells = cells[np.argsort(-heat.likelihood[*cells.T], kind="stable")]
     cleared = np.zeros(np.add(heat.grid.shape, 2 * reach), bool)
     peaks = []

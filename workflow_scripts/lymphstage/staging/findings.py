@@ -56,7 +56,7 @@ class Finding:
 def largest_region(heat: LikelihoodMap, threshold: float) -> Region:
     """Return the 8-connected region with the largest diameter, or one of no size."""
     spacing_um = heat.grid.spacing_um
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats((heat.likelihood >= threshold).view(np.uint8))
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(heat.reaching(threshold).view(np.uint8))
     diagonals_um = (np.hypot(boxes[:, cv2.CC_STAT_WIDTH] - 1, boxes[:, cv2.CC_STAT_HEIGHT] - 1) + 1) * spacing_um
     largest = Region()
     for label in 1 + np.argsort(-diagonals_um[1:]):

@@ -1,4 +1,6 @@
-from lymphstage.inference.dense import map_slide
+import functools
+
+from lymphstage.inference.mapping import Mapper
 from lymphstage.networks.device import best_device
 from lymphstage.networks.files import load_network
 from lymphstage.project.experiments import Experiment
@@ -9,8 +11,17 @@ from lymphstage.slides.tissue import TissueMask
 
 
 def run(plan: Plan, experiment: Experiment, slide: SlideRow) -> None:
-    network = load_network(experiment.model.folder)
+    mapper = _mapper(experiment, plan.resources.tile_px)
     mask = TissueMask.load(plan.results.mask(experiment.mask_key, slide.slide))
     with Slide(slide.file.path, slide.mpp) as image:
-        heat = map_slide(network, image, mask, experiment.method.inference, plan.resources.tile_px, best_device())
+        heat = mapper.map(image.view(experiment.method.network.spacing_um), mask)
     heat.save(plan.results.map(experiment.name, slide.slide))
+
+
+@functools.lru_cache(1)
+def _mapper(experiment: Experiment, tile_px: int | None) -> Mapper:
+    """Load the network once for all slides of a pack."""
+    method = experiment.method
+    return Mapper(
+        load_network(experiment.model.folder), method.inference, best_device(), method.application.skip_below, tile_px
+    )

@@ -1,3 +1,6 @@
+from dataclasses import astuple
+
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -16,10 +19,11 @@ from factories import (
 )
 from lymphstage.errors import InputError
 from lymphstage.inference.maps import LikelihoodMap
-from lymphstage.inference.tiling import tiles_over
+from lymphstage.inference.tiling import Tiler
 from lymphstage.project.settings import DetectionSettings, NetworkSettings, TissueSettings
 from lymphstage.slides.tissue import find_tissue
 from lymphstage.staging.detections import detect
+from lymphstage.staging.findings import Finding
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -101,8 +105,44 @@ def test_tiles_cover_each_tissue_cell_once_within_their_size(seed):
     rng = np.random.default_rng(seed)
     tissue, side = rng.random(rng.integers(1, 90, 2)) < rng.choice([0, 0.005, 0.5]), rng.integers(1, 40)
     covered = np.zeros(tissue.shape, int)
-    for tile in tiles_over(tissue, side):
+    for tile in Tiler(side, border=rng.uniform(0, 17), overhead=1).tiles_over(tissue):
         assert tissue[tile].any()
         assert max(covered[tile].shape) <= side
         covered[tile] += 1
     assert (covered[tissue] == 1).all()
+
+
+def test_two_specks_in_opposite_corners_get_a_tile_each():
+    tissue = np.zeros((100, 100), bool)
+    tissue[:3, :3] = tissue[-3:, -3:] = True
+    assert [tissue[tile].shape for tile in Tiler(128, 16.4, 40).tiles_over(tissue)] == [(3, 3), (3, 3)]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("seed", "quantile", "has_lesions"), [(0, 0.9, True), (1, 0.7, True), (2, 1, False), (3, 1, False)]
+)
+def test_skipping_orientations_changes_no_detection_region_or_score(tmp_path, seed, quantile, has_lesions, device):
+    slide = lossless_slide(
+        tmp_path / "s.tif", cv2.resize(noise((8, 10), seed), (640, 512), interpolation=cv2.INTER_CUBIC)
+    )
+    network = random_network(seed=seed)
+    image = torch.from_numpy(slide.view(0.5).read(-139, -139, (775, 903))).permute(2, 0, 1) / 255
+    with torch.no_grad():
+        # Spread the log-odds around zero, so that the orientations disagree about many cells.
+        network.head.weight *= 2 / network(image[None]).std()
+        network.head.bias[0] += network(image[None]).quantile(quantile) - (2 if has_lesions else -1)
+    full, skipped = (mapped(network, slide, 8, device=device, skip_below=below) for below in (0, 0.5))
+
+    assert (full.final.all(), 0 < skipped.final.mean() < 0.9) == (True, True)
+    np.testing.assert_allclose(skipped.likelihood[skipped.final], full.likelihood[skipped.final], rtol=2e-3)
+    assert full.likelihood[~skipped.final].max() < min(0.5, full.likelihood.max())
+    expected, found = (detect(heat, DetectionSettings(radius_um=40)) for heat in (full, skipped))
+    assert bool(len(expected.x_um)) == has_lesions
+    np.testing.assert_array_equal((found.x_um, found.y_um), (expected.x_um, expected.y_um))
+    expected, found = (Finding.of(heat, 0.5) for heat in (full, skipped))
+    assert (found.score, *astuple(found.largest)) == pytest.approx(
+        (expected.score, *astuple(expected.largest)), rel=2e-3
+    )
+    with pytest.raises(InputError, match=r"exact only from 0\.5 up"):
+        detect(skipped, DetectionSettings(threshold=0.4))
