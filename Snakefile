@@ -35,6 +35,7 @@ onerror:
 include: "rules/slides.smk"
 include: "rules/training.smk"
 include: "rules/inference.smk"
+include: "rules/two_stage.smk"
 include: "rules/staging.smk"
 include: "rules/report.smk"
 
@@ -52,6 +53,12 @@ rule validate:
     """FROC and AUC on the val slides, for choosing settings. No test slide is mapped."""
     input:
         results.report(VALIDATION),
+
+
+rule cross_validate:
+    """Kappa, precision, recall and F-score of each slide classifier, in folds of the stager's patients."""
+    input:
+        [results.cross_validation(name) for name, each in plan.experiments.items() if each.model.trained_here],
 
 
 rule result:

@@ -1,4 +1,4 @@
-# The study of Bándi et al. docs/config.md explains every key.
+# The studies of Bándi et al. and of Xiao et al. docs/config.md explains every key.
 # Values marked "chosen" fill gaps in the paper; the others are stated in it.
 
 slides: slides.csv
@@ -17,6 +17,27 @@ experiments:
   transferred_1: {datasets: [colon], init: specialized_1}
   adapted_1: {datasets: [colon], init: specialized_1, ewc: [specialized_1]}
   adapted_2: {datasets: [head_neck], init: adapted_1, ewc: [specialized_1, adapted_1]}
+  deepcare:  # Xiao et al.
+    datasets: [breast]
+    network:
+      architecture: resnext101_32x4d  # the width is chosen
+      weights: random  # from ImageNet: `pretrained`, with a learning_rate near 1.0e-4
+      normalise_stain: true
+      input_px: 224  # chosen
+      step_px: 128  # chosen
+    augmentation:  # random crops and rotations alone
+      {rotate: true, shift_px: 16, scale: [1, 1], hue: 0, saturation: 0, brightness: 0, contrast: [1, 1], noise: 0, blur_px: 0}
+    training:
+      label: area
+      tumour_area: 0.4
+      drop_white: true
+      optimiser: rmsprop
+      rmsprop_momentum: 0.99
+      learning_rate: 0.05
+      schedule: halving
+      halving_patches: 2000000
+    inference: {orientations: 1}
+    stager: {method: two_stage, architecture: vgg16.tv_in1k, trees: 25000, features_per_split: 64, min_samples_split: 5, folds: 5}
 
 # Patients of other datasets get node counts, and no breast stage.
 staging_schemes:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from lymphstage.project.config import config_from
+from lymphstage.project.config import bandi_experiments, config_from
 from lymphstage.project.paths import TEST
 from lymphstage.project.plan import Plan
 from lymphstage.scheduling.needs import Needs, goals_of
@@ -35,6 +35,7 @@ def write_study(times):
                 Path(f"{name}.xml").write_text(name)
                 truth = ("micro", f"{name}.xml") if index % 3 == 0 else ("negative", "")
                 lines.append(f"{name}.tif,{dataset},{split},{truth[0]},{dataset}_{split}_{index // 5},{truth[1]}")
+    Path("config.yaml").write_text(json.dumps({"experiments": bandi_experiments()}))
     Path("slides.csv").write_text("\n".join(lines))
 
 

@@ -116,7 +116,10 @@ def samplers(sheet, folder, tumour_share):
             reach_px = Method(training=DENSE | {"max_epochs": 1}).reach_px
             cache(row.file.path, row.annotation and row.annotation.path, path, reach_px)
         caches[row.split].append(PatchCache(path))
-    return [Sampler({"breast": caches[split]}, tumour_share, split) for split in ("train", "val")]
+    return [
+        Sampler({"breast": caches[split]}, Method(training={"tumour_share": tumour_share}), split)
+        for split in ("train", "val")
+    ]
 
 
 def our_training(sheet, folder, patches, form="paper"):
@@ -162,7 +165,9 @@ def plain_training(sheet, patches):
             context = pixels.to(DEVICE).permute(0, 3, 1, 2).contiguous() / 255
             images, labels = augment(context, context[:, 0].round(), 279, PAPER.augmentation, generator)
             optimiser.zero_grad()
-            torch.nn.functional.binary_cross_entropy_with_logits(network(images), labels).backward()
+            torch.nn.functional.binary_cross_entropy_with_logits(
+                network(images), labels[:, 139:140, 139:140]
+            ).backward()
             optimiser.step()
 
     timed("seconds", work)

@@ -8,7 +8,7 @@ rule map:
         results.log("map/{experiment}/{slide}"),
     conda:
         "../envs/lymphstage.yaml"
-    threads: plan.resources.map_threads
+    threads: jobs.threads("map")
     resources:
         **jobs.resources("map"),
     params:

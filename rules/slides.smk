@@ -1,3 +1,24 @@
+rule tissue:
+    """Train the tissue network on the sheet's masks."""
+    input:
+        jobs.inputs("tissue"),
+    output:
+        results.tissue_model(),
+    log:
+        results.log("tissue/{key}"),
+    conda:
+        "../envs/lymphstage.yaml"
+    threads: jobs.threads("tissue")
+    resources:
+        **jobs.resources("tissue"),
+    params:
+        jobs.summary("tissue"),
+    message:
+        "{params}"
+    shell:
+        "job tissue {log:q} {resources.gpu} key={wildcards.key}"
+
+
 rule mask:
     """Find the tissue on a pack of slides, which is named after its first."""
     input:
@@ -8,6 +29,7 @@ rule mask:
         results.log("mask/{key}/{slide}"),
     conda:
         "../envs/lymphstage.yaml"
+    threads: jobs.threads("mask")
     resources:
         **jobs.resources("mask"),
     params:

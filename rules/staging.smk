@@ -39,3 +39,24 @@ rule stage:
         "{params}"
     shell:
         "job stage {log:q} {resources.gpu} experiment={wildcards.experiment}"
+
+
+rule folds:
+    """Cross-validate the slide classifier, with all of it fitted anew in each fold."""
+    input:
+        jobs.inputs("folds"),
+    output:
+        results.cross_validation(),
+    log:
+        results.log("folds/{experiment}"),
+    conda:
+        "../envs/lymphstage.yaml"
+    threads: jobs.threads("folds")
+    resources:
+        **jobs.resources("folds"),
+    params:
+        jobs.summary("folds"),
+    message:
+        "{params}"
+    shell:
+        "job folds {log:q} {resources.gpu} experiment={wildcards.experiment}"

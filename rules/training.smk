@@ -1,3 +1,45 @@
+rule fetch:
+    """Get a timm model. This runs beside the controller, since nodes may have no internet."""
+    input:
+        jobs.inputs("fetch"),
+    output:
+        results.backbone(),
+    log:
+        results.log("fetch/{key}"),
+    priority: 3
+    localrule: True
+    conda:
+        "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("fetch"),
+    params:
+        jobs.summary("fetch"),
+    message:
+        "{params}"
+    shell:
+        "job fetch {log:q} {resources.gpu} key={wildcards.key}"
+
+
+rule mine:
+    """Store an earlier experiment's false positives on the training slides."""
+    input:
+        jobs.inputs("mine"),
+    output:
+        results.receipt("mine/{experiment}/{slide}"),
+    log:
+        results.log("mine/{experiment}/{slide}"),
+    conda:
+        "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("mine"),
+    params:
+        jobs.summary("mine"),
+    message:
+        "{params}"
+    shell:
+        "job mine {log:q} {resources.gpu} experiment={wildcards.experiment} slide={wildcards.slide}"
+
+
 rule train:
     """Train a detector, or resume its training. The earlier model stays in place until the new one is finished."""
     input:
@@ -9,7 +51,7 @@ rule train:
     priority: 2
     conda:
         "../envs/lymphstage.yaml"
-    threads: plan.resources.training_threads
+    threads: jobs.threads("train")
     resources:
         **jobs.resources("train"),
     params:
@@ -31,7 +73,7 @@ rule fisher:
     priority: 2
     conda:
         "../envs/lymphstage.yaml"
-    threads: plan.resources.training_threads
+    threads: jobs.threads("fisher")
     resources:
         **jobs.resources("fisher"),
     params:

@@ -10,12 +10,15 @@ from torch.nn import functional
 from lymphstage.demo.slides import write_pyramid
 from lymphstage.inference.mapping import Mapper
 from lymphstage.inference.maps import LikelihoodMap
+from lymphstage.networks.backbones import fetch
 from lymphstage.networks.densenet import DenseNet
 from lymphstage.project.rows import SlideRow, Source
-from lymphstage.project.settings import InferenceSettings, NetworkSettings
+from lymphstage.project.settings import InferenceSettings, Method, NetworkSettings
+from lymphstage.project.sources import Backbone
 from lymphstage.slides.geometry import Grid
 from lymphstage.slides.reader import Slide
 from lymphstage.slides.tissue import TissueMask
+from lymphstage.training.loop import fresh_network
 
 # The tensors are small, and on a busy machine threads spend most of their time waiting for each other.
 torch.set_num_threads(1)
@@ -91,3 +94,12 @@ class DarkSpotDetector(DenseNet):
     def forward(self, images):
         dark = (images[:, 0, 108:-108, 108:-108] < 0.5).float()
         return 20 * functional.avg_pool2d(dark, 63, 16) - 3
+
+
+def patch_detector(folder):
+    """A tiny timm model, whose output varies with its input."""
+    settings = NetworkSettings(architecture="test_resnet", weights="random", input_px=64, step_px=24)
+    fetch(Backbone.of(settings), folder / "backbone")
+    network = fresh_network(Method(network=settings), folder / "backbone")
+    nn.init.normal_(network.classifier.head.weight, std=0.3)
+    return network.eval()

@@ -6,7 +6,8 @@ import torch
 from scipy import ndimage
 
 from lymphstage.patches.augmentation import UNCHANGED, augment, blur, recolour, stretch_contrast, warp
-from lymphstage.project.settings import AugmentationSettings, reach_px
+from lymphstage.patches.labels import cell_labels
+from lymphstage.project.settings import AugmentationSettings, NetworkSettings, TrainingSettings, reach_px
 
 
 def seeded(seed=0):
@@ -33,7 +34,8 @@ def test_each_cell_has_the_label_of_the_pixel_that_it_is_centred_on():
     side = 2 * reach_px(535, settings) + 1
     blocks = torch.randint(1, 3, (16, 18, 18), generator=seeded(), dtype=torch.uint8)
     labels = blocks.repeat_interleave(41, 1).repeat_interleave(41, 2)[:, :side, :side]
-    images, cells = augment(labels[:, None].expand(-1, 3, -1, -1).float(), labels, 535, settings, seeded())
+    images, warped = augment(labels[:, None].expand(-1, 3, -1, -1).float(), labels, 535, settings, seeded())
+    cells = cell_labels(warped, NetworkSettings(), TrainingSettings())
     centres = images[:, 0, 139:-139:16, 139:-139:16]
     off_borders = (centres - centres.round()).abs() < 1e-3
     assert images.min() > 0.999, "a patch reached past its context"
@@ -66,7 +68,7 @@ def test_blur_equals_scipy():
 
 @pytest.mark.parametrize("name", AugmentationSettings.model_fields)
 def test_each_augmentation_is_drawn_per_patch_and_repeats_with_the_seed(name):
-    settings = UNCHANGED.model_copy(update={name: getattr(AugmentationSettings(), name)})
+    settings = UNCHANGED.model_copy(update={name: getattr(AugmentationSettings(rotate=True, shift_px=4), name)})
     context, labels = torch.rand(3, 373, 373, generator=seeded()).expand(6, -1, -1, -1), torch.ones(6, 373, 373)
     first, again = (augment(context, labels, 279, settings, seeded())[0] for _ in range(2))
     assert torch.equal(first, again)

@@ -6,7 +6,7 @@ from factories import all_tissue, lossless_slide
 from lymphstage.errors import InputError
 from lymphstage.patches.cache import Label, PatchCache, Truth, write_cache
 from lymphstage.patches.sampling import Sampler
-from lymphstage.project.settings import CacheSettings
+from lymphstage.project.settings import CacheSettings, Method
 
 REACH = 186
 SHAPE = (3000, 4000)
@@ -75,12 +75,12 @@ def test_a_slide_with_unmarked_lesions_supplies_no_normal_tissue(cache_of):
     assert cache.area_px(Label.NORMAL) == 0
     assert set(np.unique(labels)) == {Label.UNKNOWN, Label.TUMOUR}
     with pytest.raises(InputError, match="train slides of 'breast' hold no normal tissue"):
-        Sampler({"breast": [cache]}, 0.2, "train")
+        Sampler({"breast": [cache]}, Method(), "train")
 
 
 def test_sampling_balances_datasets_classes_and_slides(cache_of):
     small, large = cache_of(SMALL), cache_of(LARGE)
-    sampler = Sampler({"a": [small, large], "b": [cache_of(shapely.box(1700, 1000, 1800, 1100))]}, 0.2, "train")
+    sampler = Sampler({"a": [small, large], "b": [cache_of(shapely.box(1700, 1000, 1800, 1100))]}, Method(), "train")
     draws = [sampler.draw(index, [0], REACH) for index in range(1000)]
     rows = np.array([position_of(patch)[0] for patch, labels in draws if labels[REACH, REACH] == Label.TUMOUR])
     columns = np.array([position_of(patch)[1] for patch, labels in draws if labels[REACH, REACH] == Label.TUMOUR])

@@ -6,7 +6,8 @@ import pytest
 from factories import row_of
 from lymphstage.errors import InputError
 from lymphstage.project.config import check_config, merged, read_yaml
-from lymphstage.project.experiments import missing_training_data, resolve_experiments
+from lymphstage.project.data_checks import data_faults
+from lymphstage.project.experiments import resolve_experiments
 from lymphstage.project.settings import Method
 
 ROOT = Path(__file__).parents[2]
@@ -22,6 +23,7 @@ def test_the_shipped_config_holds_the_ten_experiments_with_the_default_settings(
         return " ".join(experiment.datasets), [parent.path.parent.name for parent in experiment.parents]
 
     experiments = resolve()
+    assert experiments.pop("deepcare").method.application.skip_below == 0
     assert all(experiment.method == Method() for experiment in experiments.values())
     assert {name: lineage(experiment) for name, experiment in experiments.items()} == {
         "specialized_1": ("breast", []),
@@ -98,7 +100,7 @@ def test_a_fault_names_its_key(values, message):
 
 def test_an_experiment_needs_outlined_training_and_validation_slides():
     outlined = row_of("a", split="train", label="micro", annotation=row_of("a.xml").file)
-    faults = list(missing_training_data(resolve()["generic_1"], [outlined, row_of("b", split="val")]))
+    faults = list(data_faults(resolve()["generic_1"], [outlined, row_of("b", split="val")]))
     assert faults == [
         "experiments.generic_1.datasets: 'breast' has no val slide with tumour outlines",
         "experiments.generic_1.datasets: the sheet has no dataset 'colon', only breast",

@@ -1,7 +1,7 @@
 import pytest
 
 from factories import row_of
-from lymphstage.project.config import check_config, layered_config
+from lymphstage.project.config import bandi_experiments, check_config, layered_config
 from lymphstage.project.experiments import resolve_experiments
 from lymphstage.project.paths import Results
 from lymphstage.project.plan import Plan
@@ -13,7 +13,7 @@ def plan_of(tmp_path):
     """Make a plan of the ten experiments on test slides that do not exist."""
 
     def plan_of(slides, gb=1.8, **values):
-        config = check_config(layered_config(values, local=False))
+        config = check_config(layered_config({"experiments": bandi_experiments()} | values, local=False))
         rows = [row_of(f"s{index:04}") for index in range(slides)]
         file = Source(path=tmp_path, fingerprint="f", size=int(gb * 1e9))
         return Plan(

@@ -64,4 +64,4 @@ def test_the_stored_trees_predict_as_scikit_learn_does(kind):
     fitted = kind(30, class_weight="balanced", min_samples_split=5, random_state=0).fit(
         features, rng.choice([0, 2, 3], 200)
     )
-    np.testing.assert_array_equal(Forest.of(fitted).predict(others), fitted.predict(others))
+    np.testing.assert_array_equal(list(map(Forest.of(fitted).predict, others)), fitted.predict(others))

@@ -23,7 +23,7 @@ def sampler(tmp_path_factory):
     slide = lossless_slide(folder / "s.tif", pixels)
     truth = Truth(all_tissue(slide), shapely.box(0, 0, 600, 600), exhaustive=True)
     write_cache(folder / "c.h5", slide.view(0.5), truth, 256, CacheSettings())
-    return Sampler({"breast": [PatchCache(folder / "c.h5")]}, 0.5, "train")
+    return Sampler({"breast": [PatchCache(folder / "c.h5")]}, Method(training={"tumour_share": 0.5}), "train")
 
 
 def method_with(**training):

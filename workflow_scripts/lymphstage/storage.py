@@ -3,6 +3,7 @@
 import csv
 import json
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,10 @@ FORMAT_VERSIONS = {
     "fingerprints": 1,
     "checkpoint": 1,
     "prediction": 1,
+    "backbone": 1,
+    "tissue": 1,
+    "slide_networks": 1,
+    "features": 1,
 }
 
 
@@ -50,6 +55,11 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with atomic(target) as scratch:
+        shutil.copyfile(source, scratch)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,6 +1,7 @@
 """Applying a model folder to slides, with no sheet and no config."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,22 @@ from typing import Any
 from lymphstage.errors import InputError, SlideError, refuse
 from lymphstage.inference.mapping import Mapper, Progress
 from lymphstage.inference.maps import LikelihoodMap
+from lymphstage.inference.tissue import TissueFinder
 from lymphstage.networks.device import best_device
 from lymphstage.networks.files import load_network
 from lymphstage.project.config import checked, merged
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.rows import MPP_BOUNDS, Category
-from lymphstage.project.settings import Application
+from lymphstage.project.settings import Application, TissueSettings
+from lymphstage.project.sources import local_file
 from lymphstage.slides.reader import Slide
+from lymphstage.slides.stain import input_view
 from lymphstage.slides.tissue import TissueMask, find_tissue
 from lymphstage.staging.detections import Detections, detect
 from lymphstage.staging.findings import Finding
+from lymphstage.staging.slide_networks import SlideNetworks
 from lymphstage.staging.stager import Stager
+from lymphstage.staging.summaries import summarise
 
 
 @dataclass(frozen=True)
@@ -38,13 +44,22 @@ class Model:
     def __init__(self, folder: str | PathLike, **overrides: dict[str, Any]) -> None:
         self.folder = ModelFolder(Path(folder))
         self.folder.check()
-        faults: list[str] = []
+        faults = ["stager: a stager is applied as it was fitted"] if "stager" in overrides else []
         settings = checked(Application, merged(self.folder.read_settings().model_dump(), overrides), faults)
         refuse("The settings", faults)
         assert settings
         self.settings = settings
         self.mapper = Mapper(load_network(self.folder), settings.inference, best_device(), settings.skip_below)
         self.stager = Stager.load(self.folder.stager)
+        self._find_tissue: Callable[[Slide, TissueSettings], TissueMask] = find_tissue
+        if settings.tissue.method == "network" or settings.tissue.model:
+            weights = ModelFolder(Path(settings.tissue.model or folder)).tissue
+            self._find_tissue = TissueFinder(
+                local_file(weights, "The tissue network is chosen, but").path, best_device()
+            )
+        self._networks = (
+            SlideNetworks.load(self.folder.slide_networks, best_device()) if settings.stager.reads_maps else None
+        )
 
     def predict(
         self, slide: str | PathLike, mpp: float | None = None, progress: Progress = lambda _: None
@@ -56,8 +71,11 @@ class Model:
         if not Path(slide).is_file():
             raise SlideError(f"There is no file {slide}")
         with Slide(Path(slide), mpp) as image:
-            mask = find_tissue(image, settings.tissue)
-            heat = self.mapper.map(image.view(self.mapper.network.settings.spacing_um), mask, progress)
+            mask = self._find_tissue(image, settings.tissue)
+            heat = self.mapper.map(input_view(image, mask, self.mapper.network.settings), mask, progress)
         finding = Finding.of(heat, settings.detection.threshold)
+        if self._networks:
+            summaries = summarise(heat, settings.detection.threshold, settings.stager)
+            finding = replace(finding, features=self._networks.features(summaries))
         category = self.stager.categorise({"": finding}).get("")
         return Prediction(mask, heat, detect(heat, settings.detection), finding, category)

@@ -31,9 +31,10 @@ def print_audit(audit: Audit) -> None:
 def _origin(experiment: ExperimentAudit) -> str:
     if experiment.model:
         return f"applies {experiment.model}"
-    start = " ← ".join(experiment.lineage) or "random weights"
+    start = " ← ".join(experiment.lineage) or "its first weights"
     protects = f", with EWC for {', '.join(experiment.ewc)}" if experiment.ewc else ""
-    return f"trains on {', '.join(experiment.datasets)}, from {start}{protects}"
+    mines = f", with the false positives of {experiment.hard_negatives}" if experiment.hard_negatives else ""
+    return f"trains on {', '.join(experiment.datasets)}, from {start}{protects}{mines}"
 
 
 def _counts(experiment: ExperimentAudit) -> Table:

@@ -16,7 +16,7 @@ import lymphstage
 from lymphstage.cli.workarounds import notice_ended_jobs, stop_idle_scheduling
 from lymphstage.errors import InputError
 from lymphstage.project.config import layered_config
-from lymphstage.project.paths import SCRATCH, TEST, VALIDATION
+from lymphstage.project.paths import FOLDS, SCRATCH, TEST, VALIDATION
 from lymphstage.project.plan import Plan
 from lymphstage.scheduling.costs import Cost
 from lymphstage.scheduling.jobs import Job
@@ -30,6 +30,7 @@ from lymphstage.words import counted
 
 # A conda environment lacks the package. Through a link, it gets the package without its neighbours.
 PACKAGE_LINK = SCRATCH / "code/lymphstage"
+SCOPES = {"validate": VALIDATION, "validation_report": VALIDATION, "cross_validate": FOLDS}
 
 
 class Wiring:
@@ -76,7 +77,7 @@ class Wiring:
 
     def _goals(self) -> Iterator[Task]:
         for rule in self._workflow.dag.targetrules:
-            yield from goals_of(self.plan, VALIDATION if rule.name.startswith("validat") else TEST)
+            yield from goals_of(self.plan, SCOPES.get(rule.name, TEST))
         yield from map(self._maker_of, self._workflow.dag.targetfiles)
 
     def _maker_of(self, path: str) -> Task:
@@ -87,7 +88,7 @@ class Wiring:
     @functools.cached_property
     def _makers(self) -> dict[str, Task]:
         needs, makers = Needs(self.plan), {}
-        tasks = goals_of(self.plan, TEST) + goals_of(self.plan, VALIDATION)
+        tasks = [task for scope in (TEST, VALIDATION, FOLDS) for task in goals_of(self.plan, scope)]
         seen = set(tasks)
         for task in tasks:
             needed = needs.of(task)
@@ -105,6 +106,9 @@ class Wiring:
     def inputs(self, job: str, **fixed: str) -> Callable[[Any], list[str]]:
         """Name a file of each job to wait for. Results that are up to date are no concern of Snakemake's."""
         return lambda wildcards: list(map(str, self._job(job, wildcards, fixed).after))
+
+    def threads(self, job: str) -> Callable[[Any], int]:
+        return lambda wildcards: self._job(job, wildcards, {}).threads
 
     def summary(self, job: str, **fixed: str) -> Callable[[Any], str]:
         return lambda wildcards: self._job(job, wildcards, fixed).summary

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import yaml
 
 from lymphstage.demo.slides import draw_node, write_asap, write_pyramid
 from lymphstage.demo.textures import MPP, TUMOUR
 from lymphstage.errors import InputError
+from lymphstage.project.config import bandi_experiments
 from lymphstage.storage import write_table, write_text
 
 LABELS = {
@@ -25,13 +27,7 @@ BREAST_PATIENTS = (
     ("test", ("micro", "micro")),
     ("test", ("macro", "micro")),
 )
-THREE_EXPERIMENTS = """
-# Without this list, all ten experiments run.
-experiments:
-  specialized_1: {datasets: [breast]}
-  transferred_1: {datasets: [colon], init: specialized_1}
-  adapted_1: {datasets: [colon], init: specialized_1, ewc: [specialized_1]}
-"""
+THREE_EXPERIMENTS = ("specialized_1", "transferred_1", "adapted_1")
 
 
 class Case(NamedTuple):
@@ -47,7 +43,11 @@ def write_demo(folder: Path, all_experiments: bool, seed: int) -> None:
         raise InputError(f"{folder} is not empty. Name a new folder, or go on with `lymphstage run --cores all` in it")
     write_cohort(folder, _cases(), seed)
     config = files("lymphstage.demo").joinpath("config.yaml").read_text().replace("seed: 0", f"seed: {seed}")
-    write_text(folder / "config.yaml", config if all_experiments else config + THREE_EXPERIMENTS)
+    chosen = {
+        name: entry for name, entry in bandi_experiments().items() if all_experiments or name in THREE_EXPERIMENTS
+    }
+    experiments = yaml.safe_dump({"experiments": chosen}, sort_keys=False, default_flow_style=None)
+    write_text(folder / "config.yaml", f"{config}\n{experiments}")
 
 
 def write_cohort(folder: Path, cases: Iterable[Case], seed: int) -> None:

@@ -12,7 +12,7 @@ from lymphstage.errors import InputError, refuse
 from lymphstage.intake.camelyon import PAPERS_COUNTS
 from lymphstage.intake.entries import Entry
 from lymphstage.intake.naming import as_written
-from lymphstage.project.config import layered_config
+from lymphstage.project.config import bandi_experiments
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.rows import Split
 from lymphstage.storage import write_table, write_text
@@ -64,7 +64,7 @@ def _experiments(entries: Sequence[Entry]) -> dict[str, Any]:
         for split in (Split.TRAIN, Split.VAL)
     )
     usable, chosen = train & val, {}
-    for name, entry in layered_config({}, local=False)["experiments"].items():
+    for name, entry in bandi_experiments().items():
         if usable.issuperset(entry["datasets"]) and ("init" not in entry or entry["init"] in chosen):
             chosen[name] = entry
     others = usable.difference(*(entry["datasets"] for entry in chosen.values()))

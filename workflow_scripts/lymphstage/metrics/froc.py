@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from lymphstage.slides.geometry import Grid
+from lymphstage.slides.geometry import Grid, major_axis
 from lymphstage.staging.detections import Detections
 
 # The challenge works at level 5 of slides with 0.243 µm pixels.
@@ -38,7 +38,9 @@ def match(detections: Detections, tumour: shapely.Geometry | None) -> Matches:
     best = np.zeros(count + 1)
     np.maximum.at(best, hit, detections.probability)
     boxes = enumerate(ndimage.find_objects(regions), start=1)
-    is_lesion = np.array([_major_axis_um(regions[box] == label) >= MIN_MAJOR_AXIS_UM for label, box in boxes], bool)
+    is_lesion = np.array(
+        [major_axis(regions[box] == label) * SPACING_UM >= MIN_MAJOR_AXIS_UM for label, box in boxes], bool
+    )
     return Matches(best[1:][is_lesion], detections.probability[hit == 0], count - int(is_lesion.sum()))
 
 
@@ -57,11 +59,6 @@ def _grown_regions(tumour: np.ndarray) -> tuple[np.ndarray, int]:
     grown = cv2.dilate(tumour.view(np.uint8), disc.view(np.uint8))
     outside, _ = ndimage.label(grown == 0)
     return ndimage.label(outside != outside[0, 0], np.ones((3, 3)))
-
-
-def _major_axis_um(region: np.ndarray) -> float:
-    """Return the major axis of the ellipse that has the region's second moments."""
-    return 4 * np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(region), bias=True))[-1]) * SPACING_UM
 
 
 class Froc:

@@ -20,6 +20,9 @@ class Detector(nn.Module):
         """Return the log-odds for one tile. Cells that are not wanted may have any finite value."""
         return self(image[None])[0]
 
+    def freeze_encoder(self) -> None:
+        raise NotImplementedError(f"{type(self).__name__} has no encoder")
+
     def kernels(self) -> list[nn.Parameter]:
         return [parameter for parameter in self.parameters() if parameter.ndim > 1]
 

@@ -1,21 +1,16 @@
-"""The tensors in a model folder, as safetensors: opening them runs no code."""
+"""The detector and the tasks in a model folder."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor
-
-from lymphstage.errors import InputError
+from lymphstage.networks.backbones import Blueprint, Classifier
 from lymphstage.networks.densenet import DenseNet
+from lymphstage.networks.detector import Detector
+from lymphstage.networks.patch_detector import PatchDetector
+from lymphstage.networks.tensor_files import Tensors, as_bytes, load_tensors, save_tensors
 from lymphstage.project.model_folder import ModelFolder
-from lymphstage.storage import atomic, check_format, format_of
-
-Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -27,20 +22,24 @@ class Task:
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(save(_packed(self.anchor))).hexdigest()[:16]
+        return hashlib.sha256(as_bytes(self.anchor)).hexdigest()[:16]
 
 
 def distinct(tasks: Iterable[Task]) -> list[Task]:
     return list({task.key: task for task in tasks}.values())
 
 
-def save_network(folder: ModelFolder, network: DenseNet) -> None:
-    _save(folder.weights, "model", network.state_dict())
+def save_network(folder: ModelFolder, network: Detector) -> None:
+    blueprint = asdict(network.classifier.blueprint) if isinstance(network, PatchDetector) else None
+    save_tensors(folder.weights, "model", network.state_dict(), blueprint)
 
 
-def load_network(folder: ModelFolder) -> DenseNet:
-    network = DenseNet(folder.read_card().network)
-    network.load_state_dict(_load(folder.weights, "model"))
+def load_network(folder: ModelFolder) -> Detector:
+    settings, (tensors, blueprint) = folder.read_card().network, load_tensors(folder.weights, "model")
+    network = (
+        PatchDetector(settings, Classifier(Blueprint(**blueprint), 1)) if settings.from_timm else DenseNet(settings)
+    )
+    network.load_state_dict(tensors)
     return network.eval()
 
 
@@ -51,31 +50,13 @@ def save_tasks(folder: ModelFolder, tasks: list[Task]) -> None:
         for part, named in vars(task).items()
         for name, tensor in named.items()
     }
-    _save(folder.fisher, "fisher", tensors)
+    save_tensors(folder.fisher, "fisher", tensors)
 
 
 def load_tasks(folder: ModelFolder) -> list[Task]:
     """Return the tasks of a model's ancestors, and last its own."""
     parts: dict[int, dict[str, Tensors]] = defaultdict(lambda: defaultdict(dict))
-    for key, tensor in _load(folder.fisher, "fisher").items():
+    for key, tensor in load_tensors(folder.fisher, "fisher")[0].items():
         index, part, name = key.split("/")
         parts[int(index)][part][name] = tensor
     return [Task(**parts[index]) for index in sorted(parts)]
-
-
-def _packed(tensors: Tensors) -> Tensors:
-    return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-
-
-def _save(path: Path, kind: str, tensors: Tensors) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(save(_packed(tensors), {"format": format_of(kind)}))
-
-
-def _load(path: Path, kind: str) -> Tensors:
-    try:
-        with safe_open(path, "pt") as file:
-            check_format(path, kind, (file.metadata() or {}).get("format"))
-            return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except SafetensorError as error:
-        raise InputError(f"{path} is damaged: {error}") from error

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lymphstage.project.settings import PATCH_PX, STRIDE_PX, AugmentationSettings
+from lymphstage.project.settings import AugmentationSettings
 
 UNCHANGED = AugmentationSettings(
     mirror=False, turn=False, scale=(1, 1), hue=0, saturation=0, brightness=0, contrast=(1, 1), noise=0, blur_px=0
@@ -20,7 +20,7 @@ TINY = 1e-6
 def augment(
     context: Tensor, labels: Tensor, crop_px: int, settings: AugmentationSettings, generator: torch.Generator
 ) -> tuple[Tensor, Tensor]:
-    """Cut a patch from the middle of each context, and return it with the label of each of its output cells."""
+    """Cut a patch from the middle of each context, and return it with the label of each of its pixels."""
 
     def uniform(low: float, high: float) -> Tensor:
         return low + (high - low) * torch.rand(len(context), generator=generator, device=context.device)
@@ -29,8 +29,10 @@ def augment(
         return uniform(centre - spread, centre + spread)
 
     mirrored = (uniform(0, 1) < 0.5) & settings.mirror
-    turns = uniform(0, 4).floor() * settings.turn
-    images, cell_labels = warp(context, labels, crop_px, mirrored, turns, uniform(*settings.scale))
+    turns = uniform(0, 4) if settings.rotate else uniform(0, 4).floor() * settings.turn
+    scale = uniform(*settings.scale)
+    shift_px = torch.stack([around(0, settings.shift_px).round() for _ in "xy"], dim=1) if settings.shift_px else None
+    images, labels = warp(context, labels, crop_px, mirrored, turns, scale, shift_px)
     if settings.hue or settings.saturation or settings.brightness:
         images = recolour(
             images, around(0, settings.hue), around(1, settings.saturation), around(1, settings.brightness)
@@ -42,7 +44,7 @@ def augment(
         images = images.addcmul(noise, _per_patch(uniform(0, settings.noise))).clamp_(0, 1)
     if settings.blur_px:
         images = blur(images, uniform(0, settings.blur_px), radius_px=math.ceil(3 * settings.blur_px))
-    return images, cell_labels
+    return images, labels
 
 
 def _per_patch(values: Tensor) -> Tensor:
@@ -50,22 +52,27 @@ def _per_patch(values: Tensor) -> Tensor:
 
 
 def warp(
-    context: Tensor, labels: Tensor, crop_px: int, mirrored: Tensor, turns: Tensor, scale: Tensor
+    context: Tensor,
+    labels: Tensor,
+    crop_px: int,
+    mirrored: Tensor,
+    turns: Tensor,
+    scale: Tensor,
+    shift_px: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Mirror, turn and scale in one resampling."""
-    cos, sin = (turns * math.pi / 2).cos().round(), (turns * math.pi / 2).sin().round()
+    """Shift, mirror, turn and scale in one resampling."""
+    # Rounded, whole quarter turns move pixels exactly.
+    cos, sin = (turns * math.pi / 2).cos().round(decimals=5), (turns * math.pi / 2).sin().round(decimals=5)
     flip = 1 - 2 * mirrored.float()
     unit = 1 / (scale * (context.shape[-1] // 2))
     across = (torch.stack([flip * cos, sin], dim=1) * unit[:, None]).view(-1, 1, 1, 2)
     down = (torch.stack([-flip * sin, cos], dim=1) * unit[:, None]).view(-1, 1, 1, 2)
-
-    def sample(source: Tensor, reach: int, step: int, mode: str) -> Tensor:
-        offsets = torch.arange(-reach, reach + 1, step, device=source.device)
-        grid = across * offsets[:, None] + down * offsets[:, None, None]
-        return functional.grid_sample(source, grid, mode, align_corners=True)
-
-    cell_labels = sample(labels[:, None].float(), (crop_px - PATCH_PX) // 2, STRIDE_PX, "nearest")
-    return sample(context, crop_px // 2, 1, "bilinear"), cell_labels[:, 0].to(labels.dtype)
+    offsets = torch.arange(crop_px, device=context.device) - crop_px // 2
+    grid = across * offsets[:, None] + down * offsets[:, None, None]
+    if shift_px is not None:
+        grid += (shift_px * unit[:, None]).view(-1, 1, 1, 2)
+    warped = functional.grid_sample(labels[:, None].float(), grid, "nearest", align_corners=True)
+    return functional.grid_sample(context, grid, "bilinear", align_corners=True), warped[:, 0].to(labels.dtype)
 
 
 def recolour(images: Tensor, hue_shift: Tensor, saturation_factor: Tensor, brightness_factor: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from lymphstage.patches.augmentation import augment
+from lymphstage.patches.labels import cell_labels
 from lymphstage.patches.sampling import Sampler
 from lymphstage.project.settings import AugmentationSettings, reach_px
 
@@ -34,4 +35,7 @@ class PatchStream(Dataset):
             # Seeded by its position, a batch is the same in a resumed training.
             generator.manual_seed(int(np.random.SeedSequence([*self.seed, first]).generate_state(1)[0]))
             context = pixels.to(device, non_blocking=True).permute(0, 3, 1, 2).contiguous() / 255
-            yield augment(context, labels.to(device, non_blocking=True), self.crop_px, self.augmentation, generator)
+            images, labels = augment(
+                context, labels.to(device, non_blocking=True), self.crop_px, self.augmentation, generator
+            )
+            yield images, cell_labels(labels, self.sampler.method.network, self.sampler.method.training)

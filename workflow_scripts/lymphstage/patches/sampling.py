@@ -7,14 +7,23 @@ import numpy as np
 
 from lymphstage.errors import InputError
 from lymphstage.patches.cache import Label, PatchCache
+from lymphstage.project.settings import Method
+
+# Draws for a patch that passes the filters. The last is taken as it is.
+MAX_DRAWS = 50
+
+Caches = Mapping[str, Sequence[PatchCache]]
 
 
 class Sampler:
     """An endless sequence of patches. Each depends on its index and the seed alone, whichever process draws it."""
 
-    def __init__(self, caches: Mapping[str, Sequence[PatchCache]], tumour_share: float, split: str) -> None:
-        self._tumour_share = tumour_share
+    def __init__(self, caches: Caches, method: Method, split: str, hard_negatives: Caches | None = None) -> None:
+        self.method = method
         self._pools: list[dict[Label, list[PatchCache]]] = []
+        self._hard = [
+            [s for s in (hard_negatives or {}).get(name, ()) if s.area_px(Label.NORMAL)] for name in sorted(caches)
+        ]
         for dataset, slides in sorted(caches.items()):
             pool = {label: [s for s in slides if s.area_px(label)] for label in (Label.NORMAL, Label.TUMOUR)}
             for label, holders in pool.items():
@@ -26,9 +35,27 @@ class Sampler:
         """Return the pixels and labels around patch number `index`."""
         # Datasets and classes take turns, so that even a small batch has the stated shares.
         turn, dataset = divmod(index, len(self._pools))
-        is_tumour = math.ceil((turn + 1) * self._tumour_share) > math.ceil(turn * self._tumour_share)
+        training = self.method.training
+        is_tumour = math.ceil((turn + 1) * training.tumour_share) > math.ceil(turn * training.tumour_share)
         label = Label.TUMOUR if is_tumour else Label.NORMAL
         rng = np.random.default_rng([*seed, index])
         slides = self._pools[dataset][label]
-        slide = slides[rng.integers(len(slides))]
-        return slide.read(*slide.draw_position(label, rng), reach_px)
+        if not is_tumour and self._hard[dataset] and rng.random() < training.hard_negative_share:
+            slides = self._hard[dataset]
+        for _ in range(MAX_DRAWS):
+            slide = slides[rng.integers(len(slides))]
+            pixels, labels = slide.read(*slide.draw_position(label, rng), reach_px)
+            if self._passes(pixels, labels, is_tumour):
+                break
+        return pixels, labels
+
+    def _passes(self, pixels: np.ndarray, labels: np.ndarray, is_tumour: bool) -> bool:
+        training, side = self.method.training, self.method.network.patch_px
+        patch = (slice(start := len(pixels) // 2 - side // 2, start + side),) * 2
+        if training.label == "area":
+            share = (labels[patch] == Label.TUMOUR).mean()
+            if share < training.tumour_area if is_tumour else share > 0:
+                return False
+        if training.drop_white and pixels[patch].mean() > 255 * training.white_mean:
+            return pixels[patch].std() >= 255 * training.white_deviation
+        return True

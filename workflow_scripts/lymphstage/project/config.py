@@ -31,6 +31,7 @@ class Lineage(Section):
     ewc: Annotated[tuple[str, ...], OneOrMore] = Field(
         (), description="Experiments whose own task is protected, or model folders, all of whose tasks are"
     )
+    hard_negatives: str | None = Field(None, description="An experiment whose false positives are oversampled")
     model: str | None = Field(None, description="A model folder that is applied as it is, and never trained")
 
 
@@ -63,6 +64,11 @@ def layered_config(given: Mapping[str, Any], local: bool) -> dict[str, Any]:
     if local and (path := Path("config.yaml")).exists():
         values = merged(values, read_yaml(path))
     return merged(values, given)
+
+
+def bandi_experiments() -> dict[str, Any]:
+    """Return the shipped experiments but for DeepCare's, which needs a download and slides of every category."""
+    return {name: entry for name, entry in layered_config({}, local=False)["experiments"].items() if name != "deepcare"}
 
 
 def config_from(path: Path | None, pairs: Sequence[str] = ()) -> dict[str, Any]:
@@ -106,19 +112,20 @@ def checked(model: type[Model], values: Mapping[str, Any], faults: list[str], pr
         for fault in error.errors():
             key = prefix + ".".join(map(str, fault["loc"]))
             if fault["type"] == "extra_forbidden":
-                faults.append(f"{key} is an unknown key{_suggestion(model, str(fault['loc'][-1]))}")
+                faults.append(f"{key} is an unknown key{_suggestion(model, list(map(str, fault['loc'])))}")
             else:
                 given = "" if isinstance(fault["input"], Mapping) else f" (it is {fault['input']!r})"
                 faults.append(f"{key}: {fault['msg'].removeprefix('Value error, ')}{given}")
         return None
 
 
-def _suggestion(model: type[BaseModel], key: str) -> str:
+def _suggestion(model: type[BaseModel], place: list[str]) -> str:
     known = {name: name for name in model.model_fields}
-    for section, field in model.model_fields.items():
+    # Of two sections with such a key, the one that it was written in wins.
+    for section, field in sorted(model.model_fields.items(), key=lambda item: item[0] == place[0]):
         if isinstance(field.default, Section):
             known |= {name: f"{section}.{name}" for name in type(field.default).model_fields}
-    meant = difflib.get_close_matches(key.lower(), known, n=1)
+    meant = difflib.get_close_matches(place[-1].lower(), known, n=1)
     return f"; did you mean {known[meant[0]]}?" if meant else ""
 
 

@@ -2,39 +2,20 @@
 
 import graphlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from lymphstage.errors import InputError, refuse
 from lymphstage.project.config import Config, ExperimentEntry, checked, merged
-from lymphstage.project.hashes import fingerprint, key_of
+from lymphstage.project.hashes import key_of
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.paths import Results
-from lymphstage.project.rows import ID_PATTERN, ID_RULE, SlideRow, Split
-from lymphstage.project.settings import Application, Method, NetworkSettings, Section
+from lymphstage.project.rows import ID_PATTERN, ID_RULE, Source
+from lymphstage.project.settings import RANDOM, Application, Method, Section
+from lymphstage.project.sources import Backbone, ModelSource, local_file
 
-APPLIED_MODEL_KEYS = {"model", *Application.model_fields}
-
-
-class ModelSource(Section):
-    """A model folder that this workflow trains, or one from elsewhere, known by its files' fingerprints."""
-
-    path: Path
-    network: NetworkSettings
-    fingerprints: dict[str, str] | None = None
-
-    @property
-    def folder(self) -> ModelFolder:
-        return ModelFolder(self.path)
-
-    @property
-    def name(self) -> str:
-        return self.path.parent.name if self.trained_here else str(self.path)
-
-    @property
-    def trained_here(self) -> bool:
-        return self.fingerprints is None
+APPLIED_SECTIONS = {"tissue", "inference", "detection"}
 
 
 class Experiment(Section):
@@ -44,6 +25,11 @@ class Experiment(Section):
     datasets: tuple[str, ...] = ()
     init: ModelSource | None = None
     ewc: tuple[ModelSource, ...] = ()
+    hard_negatives: str | None = None
+    backbone: Backbone | None = None
+    slide_backbone: Backbone | None = None
+    # The weights of a tissue network from elsewhere.
+    tissue_model: Source | None = None
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -52,14 +38,22 @@ class Experiment(Section):
     def parents(self) -> list[ModelSource]:
         return [self.init, *self.ewc] if self.init else []
 
+    @property
+    def trains_tissue(self) -> bool:
+        return self.method.tissue.method == "network" and not self.tissue_model
+
     @cached_property
     def mask_key(self) -> str:
-        return key_of(self.method.tissue)
+        return key_of(self.method.tissue, self.tissue_model and self.tissue_model.fingerprint)
 
     @cached_property
     def cache_key(self) -> str:
-        method = self.method
-        return key_of(method.tissue, method.cache, method.network.spacing_um, method.reach_px)
+        return key_of(self.mask_key, self.cache_settings)
+
+    @property
+    def cache_settings(self) -> dict[str, object]:
+        network = self.method.network.model_dump(include={"spacing_um", "normalise_stain", "stain_target"})
+        return {"cache": self.method.cache, "network": network, "reach_px": self.method.reach_px}
 
 
 def resolve_experiments(config: Config) -> dict[str, Experiment]:
@@ -72,7 +66,9 @@ def resolve_experiments(config: Config) -> dict[str, Experiment]:
             faults += (f"experiments.{name}: {fault}" for fault in _entry_faults(name, entry, set(values)))
     refuse("The config", faults)
 
-    parents = {name: {entry.init, *entry.ewc}.intersection(entries) for name, entry in entries.items()}
+    parents = {
+        name: {entry.init, entry.hard_negatives, *entry.ewc}.intersection(entries) for name, entry in entries.items()
+    }
     resolved: dict[str, Experiment] = {}
     try:
         for name in map(str, graphlib.TopologicalSorter(parents).static_order()):
@@ -88,28 +84,28 @@ def resolve_experiments(config: Config) -> dict[str, Experiment]:
 def _entry_faults(name: str, entry: ExperimentEntry, keys: set[str]) -> Iterator[str]:
     if not re.fullmatch(ID_PATTERN, name):
         yield f"the name {ID_RULE}"
-    if entry.model and (idle := keys - APPLIED_MODEL_KEYS):
+    if entry.model and (idle := keys - APPLIED_SECTIONS - {"model"}):
         yield f"a `model` is applied as it is, so {', '.join(sorted(idle))} would have no effect"
     if not entry.model and not entry.datasets:
         yield "it needs `datasets` to train on, or a `model` to apply"
     if entry.ewc and not entry.init:
         yield "`ewc` needs an `init` to start from"
-    if entry.datasets and not entry.init and not entry.training.batch_norm_momentum:
+    has_weights = entry.init or (entry.network.from_timm and entry.network.weights != RANDOM)
+    if entry.datasets and not has_weights and not entry.training.batch_norm_momentum:
         yield "training.batch_norm_momentum is 0, but there is no `init` whose statistics it could freeze"
+    if entry.datasets and not has_weights and entry.training.frozen_encoder:
+        yield "training.frozen_encoder would freeze random weights"
 
 
 def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[str, Experiment]) -> Experiment:
     def source(reference: str) -> ModelSource:
-        return earlier[reference].model if reference in earlier else _outside_model(Path(reference))
+        return earlier[reference].model if reference in earlier else ModelSource.outside(Path(reference))
 
     method = Method(**{section: getattr(entry, section) for section in Method.model_fields})
     if entry.model:
-        model = _outside_model(Path(entry.model))
-        # The model's own settings hold, unless the experiment states others or the config departs from the defaults.
-        values = merged(model.folder.read_settings().model_dump(), config.application.model_dump(exclude_defaults=True))
-        stated = {section: value for section, value in config.experiments[name].items() if section != "model"}
-        applied = dict(Application(**merged(values, stated)), network=model.network)
-        return Experiment(name=name, method=method.model_copy(update=applied), model=model)
+        return _applied(name, method, ModelSource.outside(Path(entry.model)), config)
+    if entry.hard_negatives and entry.hard_negatives not in earlier:
+        raise InputError(f"hard_negatives: there is no experiment {entry.hard_negatives!r}")
 
     init, ewc = source(entry.init) if entry.init else None, tuple(map(source, sorted(set(entry.ewc))))
     if init:
@@ -119,40 +115,46 @@ def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[st
         if any(protected.network != init.network for protected in ewc):
             raise InputError("a model in `ewc` has another `network` than its `init`")
         method = method.model_copy(update={"network": init.network})
-    model = ModelSource(path=Results(config.results).model(name).path, network=method.network)
-    datasets = tuple(sorted(set(entry.datasets)))
-    return Experiment(name=name, method=method, model=model, datasets=datasets, init=init, ewc=ewc)
+    if method.training.frozen_encoder and not method.network.from_timm:
+        raise InputError("training.frozen_encoder is for timm models")
+    backbone = Backbone.of(method.network) if method.network.from_timm and not init else None
+    slide_backbone = Backbone.of(method.stager) if method.stager.reads_maps else None
+    method, tissue_model = _take_tissue_model(method)
+    # Settings are stored in the model folder, which names no path.
+    for section, each in (("network", backbone), ("stager", slide_backbone)):
+        method = _with(method, section, weights=each.weights) if each else method
+    return Experiment(
+        name=name,
+        method=method,
+        model=ModelSource(path=Results(config.results).model(name).path, network=method.network),
+        datasets=tuple(sorted(set(entry.datasets))),
+        init=init,
+        ewc=ewc,
+        hard_negatives=entry.hard_negatives,
+        backbone=backbone,
+        slide_backbone=slide_backbone,
+        tissue_model=tissue_model,
+    )
 
 
-def _outside_model(path: Path) -> ModelSource:
-    folder = ModelFolder(path.absolute())
-    if not path.is_dir():
-        raise InputError(f"{str(path)!r} is neither an experiment to build on nor a model folder")
-    folder.check()
-    fingerprints = {file.name: fingerprint(file) for file in folder.files}
-    return ModelSource(path=folder.path, network=folder.read_card().network, fingerprints=fingerprints)
+def _applied(name: str, method: Method, model: ModelSource, config: Config) -> Experiment:
+    """The model's own settings hold, unless the config departs from the defaults or the experiment states others."""
+    own = model.folder.read_settings()
+    values = merged(own.model_dump(), config.model_dump(include=APPLIED_SECTIONS, exclude_defaults=True))
+    values = merged(values, {key: value for key, value in config.experiments[name].items() if key != "model"})
+    method = method.model_copy(update=dict(Application(**values), network=model.network))
+    if own.tissue.method == method.tissue.method == "network" and not method.tissue.model:
+        method = _with(method, "tissue", model=str(model.path))
+    method, tissue_model = _take_tissue_model(method)
+    return Experiment(name=name, method=method, model=model, tissue_model=tissue_model)
 
 
-def missing_training_data(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
-    for dataset in experiment.datasets:
-        where = f"experiments.{experiment.name}.datasets"
-        if dataset not in (known := {row.dataset for row in rows}):
-            yield f"{where}: the sheet has no dataset {dataset!r}, only {', '.join(sorted(known))}"
-            continue
-        for split in (Split.TRAIN, Split.VAL):
-            slides = [row for row in rows if row.dataset == dataset and row.split == split]
-            if not any(row.positive and row.annotation for row in slides):
-                yield f"{where}: {dataset!r} has no {split} slide with tumour outlines"
-            elif not any(row.exhaustive for row in slides):
-                yield f"{where}: {dataset!r} has no {split} slide that is negative or exhaustively outlined"
+def _take_tissue_model(method: Method) -> tuple[Method, Source | None]:
+    if not method.tissue.model:
+        return method, None
+    source = local_file(ModelFolder(Path(method.tissue.model)).tissue, "tissue.model is set, but")
+    return _with(method, "tissue", method="network", model=None), source
 
 
-def scored_training_slides(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
-    """Find the scored slides that a model from elsewhere was trained on. The sheet's own splits cannot show them."""
-    for model in {source.path: source for source in (experiment.model, *experiment.parents)}.values():
-        if not model.trained_here:
-            seen = set(model.folder.read_card().slide_fingerprints)
-            for row in rows:
-                if row.split in (Split.STAGE_VAL, Split.TEST) and row.file.fingerprint in seen:
-                    leak = f"was trained on the {row.split} slide {row.slide}, which leaks"
-                    yield f"experiments.{experiment.name}: {model.path} {leak}"
+def _with(settings: Method, section: str, **values: object) -> Method:
+    return settings.model_copy(update={section: getattr(settings, section).model_copy(update=values)})

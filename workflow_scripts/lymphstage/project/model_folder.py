@@ -1,6 +1,5 @@
 """A model folder: all that is needed to apply a detector, or to adapt it. It names no patient, slide or path."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -10,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from lymphstage.errors import InputError
 from lymphstage.project.hashes import fingerprint
 from lymphstage.project.settings import Application, AugmentationSettings, NetworkSettings, TrainingSettings
-from lymphstage.storage import atomic, read_json, write_json
+from lymphstage.storage import copy_file, read_json, write_json
 
 Content = TypeVar("Content", bound=BaseModel)
 
@@ -50,13 +49,24 @@ class ModelFolder:
         return self.path / "settings.json"
 
     @property
+    def tissue(self) -> Path:
+        return self.path / "tissue.safetensors"
+
+    @property
+    def slide_networks(self) -> Path:
+        return self.path / "slide_networks.safetensors"
+
+    @property
     def files(self) -> tuple[Path, ...]:
-        return self.card, self.weights, self.fisher, self.stager, self.settings
+        """The last two exist only where the settings call for them."""
+        return self.card, self.weights, self.fisher, self.stager, self.settings, self.tissue, self.slide_networks
 
     def check(self) -> None:
         if not self.path.is_dir():
             raise InputError(f"There is no model folder {self.path}")
-        if missing := [file.name for file in self.files if not file.is_file()]:
+        settings = self.read_settings() if self.settings.is_file() else Application()
+        needed = {self.tissue: settings.tissue.method == "network", self.slide_networks: settings.stager.reads_maps}
+        if missing := [file.name for file in self.files if needed.get(file, True) and not file.is_file()]:
             raise InputError(f"The model folder {self.path} lacks {', '.join(missing)}")
 
     def clear(self) -> None:
@@ -68,8 +78,7 @@ class ModelFolder:
         """Copy finished files to a folder named by the weights. Retraining will replace the originals."""
         kept = self.path.with_name("kept_models") / fingerprint(self.weights)[:12]
         for file in files:
-            with atomic(kept / file.name) as scratch:
-                shutil.copyfile(file, scratch)
+            copy_file(file, kept / file.name)
 
     def read_card(self) -> ModelCard:
         return _read(self.card, ModelCard)

@@ -6,7 +6,7 @@ from pathlib import Path
 from lymphstage.project.model_folder import ModelFolder
 
 EXPERIMENT, SLIDE, KEY, SCOPE = "{experiment}", "{slide}", "{key}", "{scope}"
-TEST, VALIDATION = "test", "validation"
+TEST, VALIDATION, FOLDS = "test", "validation", "folds"
 # For what can be deleted at the cost of a little time.
 SCRATCH = Path(".snakemake/lymphstage")
 
@@ -23,6 +23,21 @@ class Results:
 
     def cache(self, key: str = KEY, slide: str = SLIDE) -> Path:
         return self.root / f"caches/{key}/{slide}.h5"
+
+    def backbone(self, key: str = KEY) -> Path:
+        return self.root / f"backbones/{key}.safetensors"
+
+    def tissue_model(self, key: str = KEY) -> Path:
+        return ModelFolder(self.root / f"tissue_models/{key}").tissue
+
+    def hard_negatives(self, experiment: str = EXPERIMENT, slide: str = SLIDE) -> Path:
+        return self.root / f"caches/hard_negatives/{experiment}/{slide}.h5"
+
+    def features(self, experiment: str = EXPERIMENT, slide: str = SLIDE) -> Path:
+        return self.root / f"experiments/{experiment}/features/{slide}.h5"
+
+    def cross_validation(self, experiment: str = EXPERIMENT) -> Path:
+        return self.root / f"experiments/{experiment}/cross_validation.csv"
 
     def model(self, experiment: str = EXPERIMENT) -> ModelFolder:
         return ModelFolder(self.root / f"experiments/{experiment}/model")
@@ -82,5 +97,5 @@ class Results:
     @property
     def undeclared(self) -> Path:
         """The pattern of the results whose rules declare only a receipt."""
-        per_slide = "(masks|outlines|caches|experiments/[^/]+/(maps|detections|findings))/.+"
+        per_slide = "(masks|outlines|caches|experiments/[^/]+/(maps|detections|findings|features))/.+"
         return self.root / f"{{result,{per_slide}|experiments/[^/]+/model/(weights.safetensors|model.json)}}"

@@ -1,21 +1,19 @@
 """The plan: the config and the sheet, checked and resolved."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from lymphstage.errors import refuse
 from lymphstage.project.config import check_config
-from lymphstage.project.experiments import (
-    Experiment,
-    missing_training_data,
-    resolve_experiments,
-    scored_training_slides,
-)
+from lymphstage.project.data_checks import data_faults
+from lymphstage.project.experiments import Experiment, resolve_experiments
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.paths import TEST, Results
 from lymphstage.project.rows import SlideRow, Split
 from lymphstage.project.settings import MetricSettings, OutlineSettings, Resources, Section, SlurmSettings
 from lymphstage.project.sheet import read_sheet
+from lymphstage.project.sources import Backbone
 
 
 class Plan(Section):
@@ -34,10 +32,7 @@ class Plan(Section):
         experiments = resolve_experiments(config)
         results = Results(config.results)
         rows = read_sheet(config.slides, Fingerprints.of(results))
-        checks = missing_training_data, scored_training_slides
-        refuse(
-            "The config", [fault for each in experiments.values() for check in checks for fault in check(each, rows)]
-        )
+        refuse("The config", [fault for each in experiments.values() for fault in data_faults(each, rows)])
         return cls(
             results=results,
             slides={row.slide: row for row in rows},
@@ -62,6 +57,15 @@ class Plan(Section):
         rows = (row for row in self.rows(*splits) if row.dataset in experiment.datasets)
         return [row for row in rows if row.annotation or row.exhaustive]
 
+    def mined_rows(self, experiment: Experiment) -> list[SlideRow]:
+        """Return the slides on which a detection away from the outlines is known to be false."""
+        return [
+            row for row in self.training_rows(experiment, Split.TRAIN) if row.exhaustive and experiment.hard_negatives
+        ]
+
+    def masked_rows(self) -> list[SlideRow]:
+        return [row for row in self.rows(Split.TRAIN, Split.VAL) if row.mask]
+
     def staged_rows(self) -> list[SlideRow]:
         return self.rows(Split.STAGE_TRAIN, Split.STAGE_VAL, Split.TEST, Split.PREDICT)
 
@@ -81,3 +85,12 @@ class Plan(Section):
 
     def with_cache_key(self, key: str) -> Experiment:
         return next(experiment for experiment in self.experiments.values() if experiment.cache_key == key)
+
+    def backbone(self, key: str) -> Backbone:
+        backbones = (each for one in self.experiments.values() for each in (one.backbone, one.slide_backbone))
+        return next(each for each in backbones if each and each.key == key)
+
+    def tissue_weights(self, experiment: Experiment) -> Path | None:
+        if experiment.trains_tissue:
+            return self.results.tissue_model(experiment.mask_key)
+        return experiment.tissue_model.path if experiment.tissue_model else None

@@ -1,7 +1,8 @@
 """Every method setting, declared once with its default and its meaning. The defaults are the paper's."""
 
+import math
 from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,6 +17,11 @@ from pydantic import (
 
 PATCH_PX = 279
 STRIDE_PX = 16
+DENSENET, TISSUE_NETWORK = "densenet", "tissue network"
+# The patch and the stride of each fully convolutional network.
+GEOMETRY_PX = {DENSENET: (PATCH_PX, STRIDE_PX), TISSUE_NETWORK: (76, 8)}
+TISSUE_CROP_PX = 76 + 16 * 8
+PRETRAINED, RANDOM = "pretrained", "random"
 
 
 def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -36,6 +42,7 @@ CropPx = Annotated[int, AfterValidator(_centred_on_a_cell)]
 Orientations = Annotated[Literal[1, 8], BeforeValidator(lambda value: {"1": 1, "8": 8}.get(str(value), value))]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Density = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 Classes = Annotated[tuple[Name, ...], OneOrMore]
 Precision = Literal["auto", "float32", "bfloat16"]
 
@@ -45,7 +52,15 @@ class Section(BaseModel):
 
 
 class TissueSettings(Section):
-    spacing_um: float = Field(8.0, ge=1, le=64, description="Pixel size of the mask")
+    method: Literal["otsu", "network"] = Field("otsu", description="`network` is the tissue-background CNN")
+    model: str | None = Field(
+        None, description="A folder with a trained one; by default it learns from the sheet's masks"
+    )
+    network_spacing_um: float = Field(2.0, ge=0.5, le=16, description="Pixel size that it works at")
+    network_patches: int = Field(100_000, ge=1, description="Patches that it is trained on")
+    spacing_um: float = Field(
+        8.0, ge=1, le=64, description="Pixel size of an Otsu mask; this key and those below are for Otsu"
+    )
     threshold_bounds: Bounds = Field(
         (0.03, 0.08), description="Limits on Otsu's chroma threshold, so that it splits neither glass nor tissue"
     )
@@ -56,18 +71,40 @@ class TissueSettings(Section):
 
 
 class NetworkSettings(Section):
+    architecture: str = Field(DENSENET, description="The paper's DenseNet, or a timm model by name or Hugging Face id")
     spacing_um: float = Field(0.5, ge=0.1, le=8, description="Pixel size that the detector works at")
-    stem_filters: int = Field(64, ge=2, description="Filters of the first convolution")
-    bottleneck_filters: int = Field(64, ge=2, description="Filters of each 1×1 convolution in a block")
-    growth_filters: int = Field(32, ge=2, description="Filters of each 3×3 convolution in a block")
+    normalise_stain: bool = Field(False, description="Bring each slide's stains to the target")
+    stain_target: tuple[Density, Density] = Field(
+        ((1.11, 1.42, 0.8), (0.22, 0.83, 0.58)),
+        description="RGB optical densities of strong haematoxylin, and of eosin",
+    )
+    weights: str = Field(PRETRAINED, description="timm: the first weights, as `pretrained`, `random` or a file")
+    arguments: dict[str, Any] = Field({}, description="timm: further arguments that a model's card asks for")
+    input_px: int = Field(224, ge=16, le=2048, description="timm: side of a patch")
+    step_px: int = Field(128, ge=1, description="timm: distance between patches in a map")
+    stem_filters: int = Field(64, ge=2, description="DenseNet: filters of the first convolution")
+    bottleneck_filters: int = Field(64, ge=2, description="DenseNet: filters of each 1×1 convolution in a block")
+    growth_filters: int = Field(32, ge=2, description="DenseNet: filters of each 3×3 convolution in a block")
+
+    @model_validator(mode="after")
+    def _leaves_no_gaps(self) -> Self:
+        if self.stride_px > self.patch_px:
+            raise ValueError("step_px is larger than input_px, so some tissue would never be looked at")
+        if math.dist(*([each / math.hypot(*stain) for each in stain] for stain in self.stain_target)) < 0.05:
+            raise ValueError("the two stains of stain_target have the same colour")
+        return self
+
+    @property
+    def from_timm(self) -> bool:
+        return self.architecture not in GEOMETRY_PX
 
     @property
     def patch_px(self) -> int:
-        return PATCH_PX
+        return self.input_px if self.from_timm else GEOMETRY_PX[self.architecture][0]
 
     @property
     def stride_px(self) -> int:
-        return STRIDE_PX
+        return self.step_px if self.from_timm else GEOMETRY_PX[self.architecture][1]
 
 
 class CacheSettings(Section):
@@ -78,6 +115,8 @@ class CacheSettings(Section):
 class AugmentationSettings(Section):
     mirror: bool = Field(True, description="Mirror half of the patches")
     turn: bool = Field(True, description="Turn by a multiple of 90°")
+    rotate: bool = Field(False, description="Turn by any angle")
+    shift_px: int = Field(0, ge=0, le=256, description="Largest shift of the crop: 16 cuts 224 px out of 256")
     scale: Bounds = Field((0.75, 1.25), description="Magnification")
     hue: float = Field(0.1, ge=0, le=0.5, description="Largest shift, as a share of the colour circle")
     saturation: float = Field(0.25, ge=0, le=1, description="Largest relative change")
@@ -90,16 +129,32 @@ class AugmentationSettings(Section):
 class TrainingSettings(Section):
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the first weights, the sampling and the augmentation")
     crop_px: CropPx = Field(
-        PATCH_PX, ge=PATCH_PX, description="Side of a training patch; above 279, each of its output cells is trained"
+        PATCH_PX,
+        ge=PATCH_PX,
+        description="DenseNet: side of a training patch; above 279, each of its output cells is trained",
     )
     batch_size: int = Field(32, ge=1, description="Patches per step")
     epoch_patches: int = Field(262_144, ge=1, description="Patches per training epoch")
     validation_patches: int = Field(262_144, ge=1, description="Patches per validation epoch")
     tumour_share: float = Field(0.2, gt=0, lt=1, description="Share of the patches that are centred on tumour")
-    learning_rate: float = Field(1e-4, gt=0, description="Adam's highest rate")
-    schedule: Literal["plateau", "cosine"] = Field(
-        "plateau", description="`plateau` is the paper's; `cosine` warms up, then falls to zero at `max_epochs`"
+    label: Literal["centre", "area"] = Field("centre", description="Label a patch by its central pixel, or by its area")
+    tumour_area: float = Field(
+        0.4, gt=0, le=1, description="The share that makes it tumour; with less, it has no label"
     )
+    drop_white: bool = Field(False, description="Leave out near-white patches")
+    white_mean: float = Field(0.88, ge=0, le=1, description="Those are brighter than this on average")
+    white_deviation: float = Field(0.08, ge=0, le=1, description="And their values have a smaller σ than this")
+    hard_negative_share: float = Field(0.25, gt=0, lt=1, description="Share of `hard_negatives` in the normal patches")
+    frozen_encoder: bool = Field(False, description="timm: train the last layer only")
+    optimiser: Literal["adam", "rmsprop"] = Field("adam", description="Bándi's, or Xiao's")
+    rmsprop_momentum: float = Field(0.99, ge=0, lt=1, description="RMSProp's momentum")
+    rmsprop_decay: float = Field(0.9, gt=0, lt=1, description="Decay of its mean of squared gradients")
+    rmsprop_epsilon: float = Field(1.0, gt=0, description="Added to their root; a rate of 0.05 needs one this large")
+    learning_rate: float = Field(1e-4, gt=0, description="The highest rate")
+    schedule: Literal["plateau", "halving", "cosine"] = Field(
+        "plateau", description="Bándi's `plateau`, Xiao's `halving`, or `cosine`: a warm-up, and zero at `max_epochs`"
+    )
+    halving_patches: int = Field(2_000_000, ge=1, description="Patches after which `halving` halves the rate")
     plateau_epochs: int = Field(4, ge=1, description="Epochs without better accuracy before the rate falls tenfold")
     patience_epochs: int = Field(20, ge=1, description="Epochs without better accuracy before training stops")
     max_epochs: int | None = Field(None, ge=1, description="A fixed budget; by default there is none")
@@ -136,8 +191,26 @@ class DetectionSettings(Section):
 
 
 class StagerSettings(Section):
-    trees: int = Field(100, ge=1, description="Trees in the random forest")
-    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the forest")
+    method: Literal["region", "two_stage"] = Field("region", description="Bándi's largest region, or Xiao's two stages")
+    forest: Literal["random_forest", "extra_trees"] = Field("random_forest", description="The kind of forest")
+    trees: int = Field(100, ge=1, description="Trees in a forest")
+    features_per_split: int | None = Field(None, ge=1, description="By default the root of their number")
+    min_samples_split: int = Field(2, ge=2, description="Slides that a node needs to be split")
+    folds: int = Field(5, ge=2, description="Folds of the target `cross_validate`")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the forests, the networks and the folds")
+    cleaning_um: float = Field(64.0, ge=0, le=1000, description="two_stage: radius of stage one's closing and opening")
+    architecture: str = Field("vgg16.tv_in1k", description="two_stage: the timm model that is trained on the maps")
+    weights: str = Field(PRETRAINED, description="two_stage: as in `network`")
+    arguments: dict[str, Any] = Field({}, description="two_stage: as in `network`")
+    input_px: int = Field(224, ge=32, le=2048, description="two_stage: side that a map is fitted into")
+    frozen_convolutions: bool = Field(False, description="two_stage: train only the fully connected layers")
+    epochs: int = Field(30, ge=1, description="two_stage: passes over the stage_train maps")
+    batch_size: int = Field(16, ge=1, description="two_stage: maps per step")
+    learning_rate: float = Field(1e-5, gt=0, description="two_stage: RMSProp's rate")
+
+    @property
+    def reads_maps(self) -> bool:
+        return self.method == "two_stage"
 
 
 class Application(Section):
@@ -146,11 +219,12 @@ class Application(Section):
     tissue: TissueSettings = TissueSettings()
     inference: InferenceSettings = InferenceSettings()
     detection: DetectionSettings = DetectionSettings()
+    stager: StagerSettings = StagerSettings()
 
     @property
     def skip_below(self) -> float:
         """The likelihood below which a map's cells may stay unfinished. Thresholds from 0.5 up share their maps."""
-        skips = self.inference.skip_orientations and self.inference.orientations > 1
+        skips = self.inference.skip_orientations and self.inference.orientations > 1 and not self.stager.reads_maps
         return min(self.detection.threshold, 0.5) if skips else 0.0
 
 
@@ -172,13 +246,19 @@ class Method(Section):
         return Application(**{section: getattr(self, section) for section in Application.model_fields})
 
     @property
+    def crop_px(self) -> int:
+        crops = {DENSENET: self.training.crop_px, TISSUE_NETWORK: TISSUE_CROP_PX}
+        return crops.get(self.network.architecture, self.network.input_px)
+
+    @property
     def reach_px(self) -> int:
         """How far from its centre a training patch can reach into the slide."""
-        return reach_px(self.training.crop_px, self.augmentation)
+        return reach_px(self.crop_px, self.augmentation)
 
 
 def reach_px(crop_px: int, augmentation: AugmentationSettings) -> int:
-    return int(crop_px // 2 / min(augmentation.scale[0], 1)) + 1
+    half = (crop_px // 2 + augmentation.shift_px) * (math.sqrt(2) if augmentation.rotate else 1)
+    return int(half / min(augmentation.scale[0], 1)) + 1
 
 
 class OutlineSettings(Section):
@@ -208,7 +288,7 @@ class Resources(Section):
     pack_minutes: float = Field(15.0, gt=0, description="Estimated length of a job that works through several slides")
     checkpoint_seconds: float = Field(120.0, ge=0, description="Time between a training's checkpoints")
     tile_px: int | None = Field(
-        None, ge=STRIDE_PX, description="Largest side that one pass maps; by default 2048, or 4096 on a GPU"
+        None, ge=STRIDE_PX, description="Largest side that one pass maps; by default 1920, or 4096 on a GPU"
     )
 
 

@@ -11,7 +11,7 @@ from lymphstage.project.paths import TEST
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import SlideRow, Split
 from lymphstage.project.settings import Method
-from lymphstage.scheduling.costs import NETWORK_JOBS, cost_of
+from lymphstage.scheduling.costs import cost_of, runs_network
 from lymphstage.scheduling.jobs import pack, summarise
 from lymphstage.scheduling.machine import Machine
 from lymphstage.scheduling.needs import Needs, goals_of
@@ -34,6 +34,7 @@ class ExperimentAudit(BaseModel):
     # What it starts from, what that started from, and so on.
     lineage: list[str]
     ewc: list[str]
+    hard_negatives: str | None
     splits: list[SplitCount]
     changed_settings: dict[str, dict[str, Any]]
 
@@ -65,7 +66,7 @@ def audit(plan: Plan) -> Audit:
     absent = (task for task in pending if not needs.of(task).outputs[0].exists())
     return Audit(
         experiments={name: _experiment(plan, each) for name, each in plan.experiments.items()},
-        pending=[_work(sorted(tasks), pending) for tasks in groups.values()],
+        pending=[_work(plan, sorted(tasks), pending) for tasks in groups.values()],
         warnings=list(_warnings(plan, pending)),
         submissions=len(pack(plan, pending, Machine(cluster=True))),
         disk_mb=round(sum(cost_of(plan, task, on_gpu=True).disk_mb for task in absent)),
@@ -86,6 +87,7 @@ def _experiment(plan: Plan, experiment: Experiment) -> ExperimentAudit:
         model=None if trained_here else experiment.model.name,
         lineage=lineage,
         ewc=[parent.name for parent in experiment.ewc],
+        hard_negatives=experiment.hard_negatives,
         splits=list(_counts(rows)),
         changed_settings={
             f"{section}.{name}": {"value": value, "default": defaults[section][name]}
@@ -112,12 +114,12 @@ def _counts(rows: Sequence[SlideRow]) -> Iterator[SplitCount]:
         )
 
 
-def _work(tasks: list[Task], pending: dict[Task, Pending]) -> Work:
+def _work(plan: Plan, tasks: list[Task], pending: dict[Task, Pending]) -> Work:
     return Work(
         job=tasks[0].job,
         experiment=tasks[0].experiment or None,
         slides=[task.slide for task in tasks if task.slide],
-        network=tasks[0].job in NETWORK_JOBS,
+        network=any(runs_network(plan, task) for task in tasks),
         reasons=list(dict.fromkeys(reason for task in tasks for reason in pending[task].reasons)),
         summary=summarise(tasks, pending),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import Split
 from lymphstage.project.settings import Section
-from lymphstage.scheduling.costs import NETWORK_JOBS, Cost, cost_of
+from lymphstage.scheduling.costs import Cost, cost_of, runs_network
 from lymphstage.scheduling.machine import Machine
 from lymphstage.scheduling.needs import Needs
 from lymphstage.scheduling.pending import Pending
@@ -27,6 +27,7 @@ class Job(Section):
     summary: str
     cost: Cost
     gpu: bool
+    threads: int = 1
     # A file of each job that must end before this one starts, and its own such file.
     after: tuple[Path, ...] = ()
     output: Path
@@ -51,7 +52,8 @@ def pack(plan: Plan, pending: Mapping[Task, Pending], machine: Machine) -> list[
             slides=tuple(task.slide for task in tasks if task.slide),
             summary=summarise(tasks, pending),
             cost=Cost(sum(seconds), max(mem_mb), sum(disk_mb)),
-            gpu=uses_gpus and tasks[0].job in NETWORK_JOBS,
+            gpu=uses_gpus and runs_network(plan, tasks[0]),
+            threads=_threads(plan, tasks[0]),
             after=tuple(dict.fromkeys(outputs[earlier] for task in tasks for earlier in pending[task].after)),
             output=outputs[tasks[0]],
         )
@@ -69,6 +71,12 @@ def summarise(tasks: list[Task], pending: Mapping[Task, Pending]) -> str:
     return f"{title}, {counted(len(tasks), 'slide')} ({listed([task.slide for task in tasks])}): {why}"
 
 
+def _threads(plan: Plan, task: Task) -> int:
+    if not runs_network(plan, task):
+        return 1
+    return plan.resources.map_threads if task.slide else plan.resources.training_threads
+
+
 def _output(plan: Plan, task: Task) -> Path:
     return plan.results.receipt(task.name) if task.has_receipt else Needs(plan).of(task).outputs[0]
 
@@ -79,16 +87,14 @@ def _alike(plan: Plan, pending: Mapping[Task, Pending]) -> list[list[Task]]:
     for task in pending:
         row = plan.slides.get(task.slide)
         trains = row.dataset if row and row.split in (Split.TRAIN, Split.VAL) else None
-        groups[task._replace(slide=""), trains].append(task)
+        groups[task._replace(slide=""), trains, runs_network(plan, task)].append(task)
     return [sorted(group) for group in groups.values()]
 
 
 def _split(tasks: list[Task], costs: Mapping[Task, Cost], plan: Plan, machine: Machine) -> Iterator[list[Task]]:
     """Cut tasks into packs of even length, and into enough of them to keep one computer busy."""
     total = sum(costs[task].seconds for task in tasks)
-    lanes = machine.cores
-    if tasks[0].job in NETWORK_JOBS:
-        lanes = len(machine.gpus) or machine.cores // plan.resources.map_threads
+    lanes = (runs_network(plan, tasks[0]) and len(machine.gpus)) or machine.cores // _threads(plan, tasks[0])
     count = max(math.ceil(total / 60 / plan.resources.pack_minutes), min(lanes, int(total / MIN_PACK_SECONDS)), 1)
     packs, elapsed = defaultdict(list), 0.0
     for task in tasks:

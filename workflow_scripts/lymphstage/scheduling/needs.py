@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-from lymphstage.project.experiments import Experiment, ModelSource
-from lymphstage.project.paths import TEST
+from lymphstage.project.experiments import Experiment
+from lymphstage.project.paths import FOLDS, TEST
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import SlideRow, Source, Split
+from lymphstage.project.sources import ModelSource
 from lymphstage.scheduling.tasks import Task
+
+FOREST_SETTINGS = {"forest", "trees", "features_per_split", "min_samples_split", "folds"}
 
 
 class Needed(NamedTuple):
@@ -23,7 +26,9 @@ class Needed(NamedTuple):
 
 
 def goals_of(plan: Plan, scope: str) -> list[Task]:
-    """Return the last tasks of a run that scores the test slides, or the val slides."""
+    """Return the last tasks of a run that scores the test slides, or the val slides, or cross-validates."""
+    if scope == FOLDS:
+        return [task for each in plan.experiments.values() for task in _own(each.model, "folds")]
     goals = [Task("report", scope=scope)]
     if scope == TEST:
         for name, experiment in plan.experiments.items():
@@ -39,30 +44,52 @@ class Needs:
         inputs, outputs, values = getattr(self, f"_{task.job}")(**self._plan.look_up(task.wildcards))
         return Needed(list(dict.fromkeys(inputs)), outputs, {"version": task.kind.version} | to_jsonable_python(values))
 
+    def _fetch(self, key: str) -> Needed:
+        return Needed(
+            [], [self._results.backbone(key)], {"backbone": self._plan.backbone(key).model_dump(exclude={"file"})}
+        )
+
+    def _tissue(self, key: str) -> Needed:
+        slides = {
+            row.slide: _cells(row, "split") | _pixels(row) | {"mask": _content(row.mask)}
+            for row in self._plan.masked_rows()
+        }
+        recipe = {"tissue": self._plan.with_mask_key(key).method.tissue, "slides": slides}
+        return Needed([], [self._results.tissue_model(key)], recipe)
+
     def _mask(self, key: str, slide: SlideRow) -> Needed:
-        recipe = {**_pixels(slide), "mask": _content(slide.mask), "tissue": self._plan.with_mask_key(key).method.tissue}
-        return Needed([], [self._results.mask(key, slide.slide)], recipe)
+        experiment = self._plan.with_mask_key(key)
+        recipe = {**_pixels(slide), "mask": _content(slide.mask), **_tissue_settings(experiment)}
+        return Needed([] if slide.mask else _tissue_of(experiment), [self._results.mask(key, slide.slide)], recipe)
 
     def _outlines(self, slide: SlideRow) -> Needed:
         return Needed([], [self._results.outlines(slide.slide)], _truth(slide) | {"classes": self._plan.outlines})
 
     def _cache(self, key: str, slide: SlideRow) -> Needed:
         experiment = self._plan.with_cache_key(key)
-        method = experiment.method
-        settings = {"cache": method.cache, "spacing_um": method.network.spacing_um, "reach_px": method.reach_px}
         inputs = [_mask_of(experiment, slide), *_outlines_of([slide])]
-        return Needed(inputs, [self._results.cache(key, slide.slide)], _truth(slide) | settings)
+        return Needed(inputs, [self._results.cache(key, slide.slide)], _truth(slide) | experiment.cache_settings)
+
+    def _mine(self, experiment: Experiment, slide: SlideRow) -> Needed:
+        assert experiment.hard_negatives
+        earlier = self._plan.experiments[experiment.hard_negatives]
+        inputs = [Task("map", earlier.name, slide=slide.slide), _mask_of(experiment, slide), *_outlines_of([slide])]
+        recipe = {"threshold": earlier.method.detection.threshold, "patch_px": experiment.method.network.patch_px}
+        outputs = [self._results.hard_negatives(experiment.name, slide.slide)]
+        return Needed(inputs, outputs, recipe | experiment.cache_settings)
 
     def _train(self, experiment: Experiment) -> Needed:
         method, folder = experiment.method, experiment.model.folder
         rows = self._plan.training_rows(experiment, Split.TRAIN, Split.VAL)
-        inputs = _caches_of(experiment, rows)
+        inputs = _caches_of(experiment, rows) + _per_slide("mine", experiment, self._plan.mined_rows(experiment))
+        inputs += [Task("fetch", key=experiment.backbone.key)] if experiment.backbone else []
         inputs += [task for parent in experiment.parents for task in _own(parent, "train")]
         inputs += [task for parent in experiment.ewc for task in _own(parent, "fisher")]
         recipe = {
             **method.model_dump(include={"tissue", "cache", "network", "augmentation"}),
             "training": method.training.model_dump(exclude=None if experiment.ewc else {"ewc_weight"}),
             "init": experiment.init and _model(experiment.init, experiment.init.folder.weights),
+            "source of hard negatives": experiment.hard_negatives,
             "ewc": [_model(parent, parent.folder.fisher) for parent in experiment.ewc],
             "slides": {row.slide: _cells(row, "split") | _truth(row) | {"mask": _content(row.mask)} for row in rows},
         }
@@ -94,12 +121,38 @@ class Needs:
         inputs = [Task("map", experiment.name, slide=slide.slide)]
         return Needed(inputs, outputs, {"detection": experiment.method.detection})
 
-    def _stager(self, experiment: Experiment) -> Needed:
+    def _slide_networks(self, experiment: Experiment) -> Needed:
         rows = self._plan.rows(Split.STAGE_TRAIN)
-        recipe = {"stager": experiment.method.stager, "slides": {row.slide: _cells(row, "label") for row in rows}}
-        recipe |= dict(experiment.method.application)
-        inputs = [Task("train", experiment.name), *_findings_of(experiment, rows)]
-        return Needed(inputs, [experiment.model.folder.stager, experiment.model.folder.settings], recipe)
+        settings = experiment.method.stager.model_dump(exclude=FOREST_SETTINGS)
+        recipe = {"stager": settings, "slides": {row.slide: _cells(row, "label") for row in rows}}
+        inputs = _per_slide("map", experiment, rows) + _slide_backbone_of(experiment)
+        return Needed(inputs, [experiment.model.folder.slide_networks], recipe)
+
+    def _features(self, experiment: Experiment, slide: SlideRow) -> Needed:
+        model = experiment.model
+        inputs = [Task("map", experiment.name, slide=slide.slide), *_own(model, "slide_networks")]
+        recipe = {
+            "model": _model(model, model.folder.slide_networks),
+            "threshold": experiment.method.detection.threshold,
+        }
+        return Needed(inputs, [self._results.features(experiment.name, slide.slide)], recipe)
+
+    def _stager(self, experiment: Experiment) -> Needed:
+        rows, folder = self._plan.rows(Split.STAGE_TRAIN), experiment.model.folder
+        recipe = {**dict(experiment.method.application), **_tissue_settings(experiment)}
+        recipe["slides"] = {row.slide: _cells(row, "label") for row in rows}
+        inputs = [Task("train", experiment.name), *_tissue_of(experiment), *_stager_inputs(experiment, rows)]
+        tissue = [folder.tissue] if self._plan.tissue_weights(experiment) else []
+        return Needed(inputs, [folder.stager, folder.settings, *tissue], recipe)
+
+    def _folds(self, experiment: Experiment) -> Needed:
+        rows = self._plan.rows(Split.STAGE_TRAIN, Split.STAGE_VAL)
+        recipe = {
+            "stager": experiment.method.stager,
+            "slides": {row.slide: _cells(row, "label", "patient") for row in rows},
+        }
+        inputs = _per_slide("detect", experiment, rows) + _slide_backbone_of(experiment)
+        return Needed(inputs, [self._results.cross_validation(experiment.name)], recipe)
 
     def _stage(self, experiment: Experiment) -> Needed:
         rows, model = self._plan.staged_rows(), experiment.model
@@ -113,11 +166,12 @@ class Needs:
             self._results.patients(experiment.name),
             self._results.submission(experiment.name),
         ]
-        return Needed([*_findings_of(experiment, rows), *_own(model, "stager")], outputs, recipe)
+        return Needed([*_stager_inputs(experiment, rows), *_own(model, "stager")], outputs, recipe)
 
     def _evaluate(self, experiment: Experiment, scope: str) -> Needed:
         rows, model = self._plan.scored_rows(scope), experiment.model
-        inputs = _findings_of(experiment, rows) + _outlines_of(rows) + (_own(model, "stager") if scope == TEST else [])
+        inputs = _per_slide("detect", experiment, rows) + _outlines_of(rows)
+        inputs += _stager_inputs(experiment, rows) + _own(model, "stager") if scope == TEST else []
         columns = "split", "cohort", "label", "patient", "node", "exhaustive"
         recipe = {
             "model": _model(model, model.folder.stager),
@@ -131,7 +185,7 @@ class Needs:
         inputs = [Task("evaluate", name, scope=scope) for name in self._plan.experiments]
         inputs += _outlines_of(self._plan.scored_rows(scope))
         for experiment in self._plan.experiments.values():
-            inputs += _findings_of(experiment, self._plan.reported_rows(scope))
+            inputs += _per_slide("detect", experiment, self._plan.reported_rows(scope))
         outputs = [self._results.metrics(scope), self._results.report(scope)]
         return Needed(inputs, outputs, {"experiments": list(self._plan.experiments)})
 
@@ -148,8 +202,25 @@ def _caches_of(experiment: Experiment, rows: Iterable[SlideRow]) -> list[Task]:
     return [Task("cache", key=experiment.cache_key, slide=row.slide) for row in rows]
 
 
-def _findings_of(experiment: Experiment, rows: Iterable[SlideRow]) -> list[Task]:
-    return [Task("detect", experiment.name, slide=row.slide) for row in rows]
+def _per_slide(job: str, experiment: Experiment, rows: Iterable[SlideRow]) -> list[Task]:
+    return [Task(job, experiment.name, slide=row.slide) for row in rows]
+
+
+def _stager_inputs(experiment: Experiment, rows: list[SlideRow]) -> list[Task]:
+    features = _per_slide("features", experiment, rows) if experiment.method.stager.reads_maps else []
+    return _per_slide("detect", experiment, rows) + features
+
+
+def _slide_backbone_of(experiment: Experiment) -> list[Task]:
+    return [Task("fetch", key=experiment.slide_backbone.key)] if experiment.slide_backbone else []
+
+
+def _tissue_of(experiment: Experiment) -> list[Task]:
+    return [Task("tissue", key=experiment.mask_key)] if experiment.trains_tissue else []
+
+
+def _tissue_settings(experiment: Experiment) -> dict[str, object]:
+    return {"tissue": experiment.method.tissue, "tissue model": _content(experiment.tissue_model)}
 
 
 def _own(model: ModelSource, job: str) -> list[Task]:

@@ -46,5 +46,7 @@ def input_changes(changed: Iterable[Task]) -> Iterator[str]:
         if task.slide:
             per_slide[task.kind.makes] += 1
         else:
-            yield f"{task.experiment} has a new {task.kind.makes}"
+            yield (
+                f"{task.experiment} has a new {task.kind.makes}" if task.experiment else f"the {task.kind.makes} is new"
+            )
     yield from (f"it reads {counted(number, f'new {noun}')}" for noun, number in per_slide.items())

@@ -16,13 +16,19 @@ class Kind:
 
 
 KINDS = {
+    "fetch": Kind("backbone", disposable=True),
+    "tissue": Kind("tissue network"),
     "mask": Kind("tissue mask", disposable=True),
     "outlines": Kind("outline file", disposable=True),
     "cache": Kind("patch cache", disposable=True),
+    "mine": Kind("cache of hard negatives", disposable=True),
     "train": Kind("detector"),
     "fisher": Kind("Fisher estimate"),
     "map": Kind("map"),
     "detect": Kind("detection file"),
+    "slide_networks": Kind("pair of slide networks"),
+    "features": Kind("feature file"),
+    "folds": Kind("cross-validation"),
     "stager": Kind("stager"),
     "stage": Kind("stage table", tolerant=True),
     "evaluate": Kind("evaluation", tolerant=True),

@@ -1,5 +1,6 @@
 """Doing a job's tasks, so that no slide costs another its result."""
 
+import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ class Worker:
     def __init__(self, plan: Plan, run_id: str, compute: Callable[[Task], None]) -> None:
         self._needs, self._records = Needs(plan), Records(plan.results)
         self._run_id, self._compute = run_id, compute
+        # A training's record lists all of its slides, and each map of a pack asks for it.
+        self._read_input = functools.lru_cache(16)(self._records.read)
 
     def do_all(self, tasks: Iterable[Task]) -> bool:
         """Return whether each task has ended in a result, or in a failure that is its slide's own."""
@@ -34,7 +37,7 @@ class Worker:
         needed, earlier = self._needs.of(task), self._records.read(task)
         if earlier and earlier.run == self._run_id and all(path.exists() for path in needed.outputs):
             return
-        inputs = read_inputs(self._records, needed)
+        inputs = read_inputs(self._read_input, needed)
         failures = {each.slide: record.failure for each, record in inputs.items() if record.failure}
         if not task.slide and not task.kind.tolerant:
             refuse("Some of the slides that it learns from", [f"{slide}: {why}" for slide, why in failures.items()])
@@ -77,8 +80,8 @@ def _collected_warnings() -> Iterator[list[str]]:
         logging.getLogger("lymphstage").removeHandler(collector)
 
 
-def read_inputs(records: Records, needed: Needed) -> dict[Task, Record]:
-    found = {task: records.read(task) for task in needed.inputs}
+def read_inputs(read: Callable[[Task], Record | None], needed: Needed) -> dict[Task, Record]:
+    found = {task: read(task) for task in needed.inputs}
     refuse("Its inputs", [f"{task.title} has not run" for task, record in found.items() if not record])
     return {task: record for task, record in found.items() if record}
 
@@ -90,4 +93,4 @@ def stamps_of(inputs: Mapping[Task, Record]) -> dict[str, str]:
 def training_key(plan: Plan, task: Task) -> str:
     """Name all that a training depends on, so that it resumes no other training's checkpoint."""
     needed = Needs(plan).of(task)
-    return stamp_of(needed.recipe, stamps_of(read_inputs(Records(plan.results), needed)))
+    return stamp_of(needed.recipe, stamps_of(read_inputs(Records(plan.results).read, needed)))

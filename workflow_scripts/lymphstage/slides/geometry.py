@@ -96,3 +96,8 @@ def traced(marked: np.ndarray, left: int = 0, top: int = 0) -> shapely.Geometry:
     (rows, starts), (_, ends) = np.nonzero(edges > 0), np.nonzero(edges < 0)
     runs = shapely.box(left + starts, top + rows, left + ends, top + rows + 1)
     return shapely.simplify(shapely.union_all(runs), 0)
+
+
+def major_axis(region: np.ndarray) -> float:
+    """Return, in cells, the major axis of the ellipse that has a region's second moments."""
+    return 4 * float(np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(region), bias=True))[-1].clip(min=0)))

@@ -121,6 +121,7 @@ class View:
     grid: Grid
     # The row and column of its first pixel, counted from the corner of level 0.
     offset: tuple[int, int]
+    recolour: Callable[[np.ndarray], np.ndarray] | None = None
 
     def read(self, top: int, left: int, shape: tuple[int, int], keep_black: bool = False) -> np.ndarray:
         """Return the RGB pixels of a rectangle, which may reach past the slide's edges."""
@@ -130,7 +131,7 @@ class View:
             pixels[window] = self._read_part(row, column, shape_of(window))
         if not keep_black:
             whiten_unscanned(pixels)
-        return pixels
+        return self.recolour(pixels) if self.recolour else pixels
 
     def _read_part(self, top: int, left: int, shape: tuple[int, int]) -> np.ndarray | int:
         # A margin as wide as the filter, and a fractional box, give a pixel the same value in every read.

@@ -49,11 +49,16 @@ class TissueMask:
 
 
 def find_tissue(slide: Slide, settings: TissueSettings) -> TissueMask:
+    pixels, grid = read_overview(slide, settings)
+    return TissueMask(segment(pixels, grid.spacing_um, settings), grid)
+
+
+def read_overview(slide: Slide, settings: TissueSettings) -> tuple[np.ndarray, Grid]:
     view = slide.view(settings.spacing_um)
     pixels = view.read(0, 0, view.grid.shape, keep_black=True)
     if _is_dark_field(pixels[::3, ::3], settings):
         raise SlideError(f"{slide.path} shows bright colours on black, like a fluorescence slide, and is not H&E")
-    return TissueMask(segment(pixels, view.grid.spacing_um, settings), view.grid)
+    return pixels, view.grid
 
 
 def _is_dark_field(rgb: np.ndarray, settings: TissueSettings) -> bool:

@@ -1,6 +1,7 @@
 """What a likelihood map says of its slide: the score, and the region with the largest diameter."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -30,6 +31,8 @@ class Finding:
     score: float
     largest: Region
     mpp: float
+    # For each stage of the two-stage classifier. They have a file of their own.
+    features: tuple[np.ndarray, ...] = ()
 
     @classmethod
     def of(cls, heat: LikelihoodMap, threshold: float) -> Self:
@@ -45,7 +48,7 @@ class Finding:
         return self.status.startswith(FAILED)
 
     def save(self, path: Path) -> None:
-        write_json(path, "finding", asdict(self))
+        write_json(path, "finding", {name: value for name, value in asdict(self).items() if name != "features"})
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -55,6 +58,11 @@ class Finding:
 
 def largest_region(heat: LikelihoodMap, threshold: float) -> Region:
     """Return the 8-connected region with the largest diameter, or one of no size."""
+    return max((region for region, _ in regions_by_diameter(heat, threshold)), default=Region())
+
+
+def regions_by_diameter(heat: LikelihoodMap, threshold: float) -> Iterator[tuple[Region, np.ndarray]]:
+    """Yield regions with their cells, for as long as the next one could have the largest diameter."""
     spacing_um = heat.grid.spacing_um
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(heat.reaching(threshold).view(np.uint8))
     diagonals_um = (np.hypot(boxes[:, cv2.CC_STAT_WIDTH] - 1, boxes[:, cv2.CC_STAT_HEIGHT] - 1) + 1) * spacing_um
@@ -70,7 +78,7 @@ def largest_region(heat: LikelihoodMap, threshold: float) -> Region:
             _diameter(inside) * spacing_um, cells * spacing_um**2, float(values.max()), float(values.mean())
         )
         largest = max(largest, region)
-    return largest
+        yield region, inside
 
 
 def _diameter(region: np.ndarray) -> float:

@@ -1,6 +1,7 @@
-"""From a slide's largest region to its category: by a random forest, or by the clinical size rules."""
+"""From a slide's finding to its category: by one forest, by two in turn, or by the clinical size rules."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from lymphstage.project.rows import Category
 from lymphstage.project.settings import StagerSettings
 from lymphstage.staging.findings import OK, Finding, Region
 from lymphstage.staging.forest import Forest
+from lymphstage.staging.summaries import STAGES, classes_in_stage
 from lymphstage.storage import atomic, check_format, format_of
 
 MICRO_ABOVE_UM = 200.0
@@ -31,34 +33,51 @@ def category_by_size(region: Region) -> Category:
 
 @dataclass(frozen=True)
 class Stager:
-    forest: Forest | None
+    """One forest reads the largest region. Two read the features of the two stages."""
+
+    forests: tuple[Forest, ...]
     description: str
 
     @classmethod
     def fit(cls, examples: Sequence[tuple[Finding, Category]], settings: StagerSettings) -> Self:
-        usable = [(astuple(finding.largest), label.rank) for finding, label in examples if finding.status == OK]
+        findings = [finding for finding, _ in examples if finding.status == OK]
+        labels = [label for finding, label in examples if finding.status == OK]
         # A forest never predicts a category that it has not seen, and would understage every such slide.
-        if unseen := [category for category in Category if category.rank not in {label for _, label in usable}]:
-            lacking = f"{'/'.join(unseen)} " if usable else ""
-            return cls(None, f"size rules (0.2 mm and 2 mm): no {lacking}stage_train slides")
-        from sklearn.ensemble import RandomForestClassifier  # Not at the top: applying a stager does not need it.
-
-        forest = RandomForestClassifier(settings.trees, class_weight="balanced", random_state=settings.seed)
-        return cls(Forest.of(forest.fit(*zip(*usable, strict=True))), f"random forest fitted on {len(usable)} slides")
+        if unseen := [category for category in Category if category not in labels]:
+            lacking = f"{'/'.join(unseen)} " if labels else ""
+            return cls((), f"size rules (0.2 mm and 2 mm): no {lacking}stage_train slides")
+        description = f"{settings.forest.replace('_', ' ')} fitted on {len(labels)} slides"
+        if not settings.reads_maps:
+            regions = [astuple(finding.largest) for finding in findings]
+            return cls((Forest.fit(np.array(regions), [label.rank for label in labels], settings),), description)
+        forests = []
+        for stage in range(len(STAGES)):
+            classes = classes_in_stage(stage, labels)
+            features = np.array([findings[index].features[stage] for index in classes])
+            forests.append(Forest.fit(features, list(classes.values()), settings))
+        return cls(tuple(forests), f"two stages of {description}")
 
     def categorise(self, findings: Mapping[str, Finding]) -> dict[str, Category]:
         """Return the category of each slide that has one. A slide without tissue is not a negative one."""
-        regions = {slide: finding.largest for slide, finding in findings.items() if finding.status == OK}
-        if self.forest is None or not regions:
-            return {slide: category_by_size(region) for slide, region in regions.items()}
-        ranks = self.forest.predict(np.array([astuple(region) for region in regions.values()]))
-        return {slide: list(Category)[rank] for slide, rank in zip(regions, ranks, strict=True)}
+        return {slide: self._category(finding) for slide, finding in findings.items() if finding.status == OK}
+
+    def _category(self, finding: Finding) -> Category:
+        if not self.forests:
+            return category_by_size(finding.largest)
+        if len(self.forests) == 1:
+            return list(Category)[self.forests[0].predict(np.array(astuple(finding.largest)))]
+        stages = zip(STAGES, self.forests, finding.features, strict=True)
+        verdicts = (classes[forest.predict(features)] for classes, forest, features in stages)
+        return next((verdict for verdict in verdicts if verdict != Category.NEGATIVE), Category.NEGATIVE)
 
     def save(self, path: Path) -> None:
         # One entry of metadata, since the order of several would differ from run to run.
         about = json.dumps({"format": format_of("stager"), "description": self.description})
+        arrays = {
+            f"{index}/{name}": array for index, each in enumerate(self.forests) for name, array in vars(each).items()
+        }
         with atomic(path) as scratch:
-            scratch.write_bytes(save(vars(self.forest) if self.forest else {}, {"about": about}))
+            scratch.write_bytes(save(arrays, {"about": about}))
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -66,7 +85,9 @@ class Stager:
             with safe_open(path, "np") as file:
                 about = json.loads(file.metadata()["about"])
                 check_format(path, "stager", about["format"])
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            return cls(Forest(**arrays) if arrays else None, about["description"])
+                arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+                for index, name in (key.split("/") for key in sorted(file.keys())):
+                    arrays[index][name] = file.get_tensor(f"{index}/{name}")
+            return cls(tuple(Forest(**each) for each in arrays.values()), about["description"])
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is no stager: {error}") from error

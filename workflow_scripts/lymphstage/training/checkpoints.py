@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from lymphstage.networks.files import Tensors
+from lymphstage.networks.tensor_files import Tensors
 from lymphstage.storage import atomic, check_format, format_of
 from lymphstage.training.schedule import Schedule
 

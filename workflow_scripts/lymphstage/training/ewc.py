@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 from torch.func import functional_call, grad_and_value, vmap
 
-from lymphstage.networks.densenet import DenseNet
-from lymphstage.networks.files import Task, Tensors
+from lymphstage.networks.detector import Detector
+from lymphstage.networks.files import Task
+from lymphstage.networks.tensor_files import Tensors
 
 
-def mean_fisher(network: DenseNet, batches: Iterable[Tensor]) -> Tensors:
-    """Return the diagonal Fisher information, as a mean over 279 px patches.
+def mean_fisher(network: Detector, batches: Iterable[Tensor]) -> Tensors:
+    """Return the diagonal Fisher information, as a mean over single patches.
 
     It is the expected squared gradient of each patch's log-likelihood. With two classes, that is p (1 − p) times the
     squared gradient of the log-odds, so no labels need to be drawn.
@@ -36,9 +37,9 @@ def mean_fisher(network: DenseNet, batches: Iterable[Tensor]) -> Tensors:
 class Penalty:
     """φ / T · Σ_t Σ_i F_t,i (θ_i − θ*_t,i)², over T earlier tasks."""
 
-    def __init__(self, network: DenseNet, tasks: Sequence[Task], weight: float) -> None:
+    def __init__(self, network: Detector, tasks: Sequence[Task], weight: float) -> None:
         self._parameters = dict(network.named_parameters())
-        device = network.head.weight.device
+        device = next(network.parameters()).device
         self._fisher = torch.stack([self._flat(task.fisher) for task in tasks]).to(device) * weight / len(tasks)
         self._anchors = torch.stack([self._flat(task.anchor) for task in tasks]).to(device)
 

@@ -5,37 +5,42 @@ import logging
 import math
 import time
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from lymphstage.errors import InputError
+from lymphstage.networks.backbones import Classifier
 from lymphstage.networks.densenet import DenseNet
+from lymphstage.networks.detector import Detector
 from lymphstage.networks.device import computing_in
 from lymphstage.networks.files import Task
+from lymphstage.networks.patch_detector import PatchDetector
 from lymphstage.patches.augmentation import UNCHANGED
 from lymphstage.patches.batches import PatchStream
 from lymphstage.patches.cache import Label
 from lymphstage.patches.sampling import Sampler
-from lymphstage.project.settings import PATCH_PX, Method, TrainingSettings
+from lymphstage.project.settings import Method, TrainingSettings
 from lymphstage.training.checkpoints import Checkpoint, Epoch, Progress
 from lymphstage.training.ewc import Penalty, mean_fisher
 from lymphstage.training.schedule import Schedule
 
 TRAINING_STREAM, VALIDATION_STREAM, FISHER_STREAM = range(3)
-FISHER_BATCH = {"cpu": 1, "cuda": 32}
+# Each patch of a Fisher batch has a gradient of its own, and these are the values that a GPU holds at once.
+FISHER_VALUES = 13_000_000
 
 log = logging.getLogger(__name__)
 
 
-def fresh_network(method: Method) -> DenseNet:
+def fresh_network(method: Method, backbone: Path | None = None) -> Detector:
     torch.manual_seed(method.training.seed)
-    return DenseNet(method.network)
+    return PatchDetector(method.network, Classifier.from_fetched(backbone, 1)) if backbone else DenseNet(method.network)
 
 
 def train(
-    network: DenseNet,
+    network: Detector,
     training: Sampler,
     validation: Sampler,
     protected: Sequence[Task],
@@ -46,16 +51,11 @@ def train(
     """Train in place, and leave the network with the weights of its best epoch."""
     settings = method.training
     torch.backends.cudnn.deterministic = True
-    network.placed(device)
-    for module in network.modules():
-        if isinstance(module, nn.BatchNorm2d):
-            module.momentum = settings.batch_norm_momentum
-    # Only batch norm has a training mode.
-    network.train(settings.batch_norm_momentum > 0)
-    optimiser = _adam(network, settings)
+    _prepare(network.placed(device), settings)
+    optimiser = _optimiser(network, settings)
     penalty = Penalty(network, protected, settings.ewc_weight) if protected else None
-    fresh = PatchStream(training, settings.crop_px, method.augmentation, (settings.seed, TRAINING_STREAM))
-    fixed = PatchStream(validation, settings.crop_px, UNCHANGED, (settings.seed, VALIDATION_STREAM))
+    fresh = PatchStream(training, method.crop_px, method.augmentation, (settings.seed, TRAINING_STREAM))
+    fixed = PatchStream(validation, method.crop_px, UNCHANGED, (settings.seed, VALIDATION_STREAM))
     steps = math.ceil(settings.epoch_patches / settings.batch_size)
     epoch_patches = steps * settings.batch_size
 
@@ -72,7 +72,7 @@ def train(
                 group["lr"] = schedule.rate((progress.steps + 0.5) / steps)
             with computing_in(settings.precision, device):
                 summed, _, cells = tally(network(images), labels)
-            loss = summed / cells
+            loss = summed / cells.clamp(min=1)
             optimiser.zero_grad()
             (loss + penalty() if penalty else loss).backward()
             optimiser.step()
@@ -100,10 +100,11 @@ def _end_epoch(progress: Progress, validation_loss: float, accuracy: float) -> N
     progress.summed_loss.zero_()
 
 
-def consolidate(network: DenseNet, training: Sampler, method: Method, device: torch.device) -> Task:
+def consolidate(network: Detector, training: Sampler, method: Method, device: torch.device) -> Task:
     """Return what later training needs to protect this network's task."""
-    stream = PatchStream(training, PATCH_PX, method.augmentation, (method.training.seed, FISHER_STREAM))
-    batches = stream.batches(range(method.fisher.patches), FISHER_BATCH[device.type], device)
+    stream = PatchStream(training, method.network.patch_px, method.augmentation, (method.training.seed, FISHER_STREAM))
+    batch_size = FISHER_VALUES // sum(each.numel() for each in network.parameters()) if device.type == "cuda" else 1
+    batches = stream.batches(range(method.fisher.patches), min(max(batch_size, 1), 32), device)
     fisher = mean_fisher(network.to(device), (images for images, _ in batches))
     anchor = {name: parameter.detach().clone() for name, parameter in network.named_parameters()}
     return Task(anchor, {name: mean * method.fisher.scale for name, mean in fisher.items()})
@@ -116,15 +117,28 @@ def tally(log_odds: Tensor, labels: Tensor) -> Tensor:
     return torch.stack([loss, (((log_odds > 0) == tumour) & known).sum(), known.sum()])
 
 
-def _adam(network: DenseNet, settings: TrainingSettings) -> torch.optim.Adam:
-    others = [parameter for parameter in network.parameters() if parameter.ndim == 1]
+def _prepare(network: Detector, settings: TrainingSettings) -> None:
+    network.train()
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = settings.batch_norm_momentum
+            module.train(settings.batch_norm_momentum > 0)
+    if settings.frozen_encoder:
+        network.freeze_encoder()
+
+
+def _optimiser(network: Detector, settings: TrainingSettings) -> torch.optim.Optimizer:
+    others = [parameter for parameter in network.parameters() if parameter.ndim <= 1]
     # The gradient of l2 · Σ w² is 2 · l2 · w.
     groups: list[dict] = [{"params": network.kernels(), "weight_decay": 2 * settings.l2}, {"params": others}]
+    if settings.optimiser == "rmsprop":
+        decay, epsilon, momentum = settings.rmsprop_decay, settings.rmsprop_epsilon, settings.rmsprop_momentum
+        return torch.optim.RMSprop(groups, settings.learning_rate, decay, epsilon, momentum=momentum, foreach=True)
     return torch.optim.Adam(groups, settings.learning_rate, fused=True)
 
 
 def _validate(
-    network: DenseNet, batches: Iterable[tuple[Tensor, Tensor]], settings: TrainingSettings, device: torch.device
+    network: Detector, batches: Iterable[tuple[Tensor, Tensor]], settings: TrainingSettings, device: torch.device
 ) -> tuple[float, float]:
     folded = network.folded().placed(device)
     totals = torch.zeros(3, dtype=torch.float64, device=device)
@@ -132,4 +146,6 @@ def _validate(
         with torch.inference_mode(), computing_in(settings.precision, device):
             totals += tally(folded(images), labels)
     loss, right, cells = totals.tolist()
+    if not cells:
+        raise InputError("No validation patch has a label. Raise training.validation_patches, or lower tumour_area")
     return loss / cells, right / cells

@@ -20,6 +20,9 @@ class Schedule:
         """Return the learning rate for a step that lies this far into the current epoch."""
         if self.settings.schedule == "plateau":
             return self.settings.learning_rate / 10**self.reductions
+        if self.settings.schedule == "halving":
+            patches = (self.epochs + epoch_share) * self.settings.epoch_patches
+            return self.settings.learning_rate / 2 ** (patches // self.settings.halving_patches)
         assert self.settings.max_epochs is not None
         progress = (self.epochs + epoch_share) / self.settings.max_epochs
         return self.settings.learning_rate * min(progress / WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)

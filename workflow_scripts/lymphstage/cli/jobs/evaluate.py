@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from lymphstage.cli.jobs.findings import faulty_outlines, load_findings
+from lymphstage.cli.jobs.findings import faulty_outlines, load_described, load_findings
 from lymphstage.metrics.evaluation import Cohort, Evaluation
 from lymphstage.metrics.froc import Matches, match
 from lymphstage.project.experiments import Experiment
@@ -14,7 +14,7 @@ from lymphstage.staging.stager import Stager
 
 def run(plan: Plan, experiment: Experiment, scope: str) -> None:
     rows = plan.scored_rows(scope)
-    findings = load_findings(plan, experiment, rows)
+    findings = (load_described if scope == TEST else load_findings)(plan, experiment, rows)
     scores = {slide: finding.score for slide, finding in findings.items() if not finding.failed}
     faulty = faulty_outlines(plan, rows)
     # Validation must not wait for the stager's slides to be mapped.

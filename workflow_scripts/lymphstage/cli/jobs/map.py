@@ -7,6 +7,7 @@ from lymphstage.project.experiments import Experiment
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import SlideRow
 from lymphstage.slides.reader import Slide
+from lymphstage.slides.stain import input_view
 from lymphstage.slides.tissue import TissueMask
 
 
@@ -14,7 +15,7 @@ def run(plan: Plan, experiment: Experiment, slide: SlideRow) -> None:
     mapper = _mapper(experiment, plan.resources.tile_px)
     mask = TissueMask.load(plan.results.mask(experiment.mask_key, slide.slide))
     with Slide(slide.file.path, slide.mpp) as image:
-        heat = mapper.map(image.view(experiment.method.network.spacing_um), mask)
+        heat = mapper.map(input_view(image, mask, experiment.method.network), mask)
     heat.save(plan.results.map(experiment.name, slide.slide))
 
 

@@ -1,4 +1,4 @@
-from lymphstage.cli.jobs.findings import load_findings
+from lymphstage.cli.jobs.findings import load_described
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import Split
@@ -10,7 +10,7 @@ from lymphstage.storage import write_table
 
 def run(plan: Plan, experiment: Experiment) -> None:
     rows, results, name = plan.staged_rows(), plan.results, experiment.name
-    findings = load_findings(plan, experiment, rows)
+    findings = load_described(plan, experiment, rows)
     stager = Stager.load(experiment.model.folder.stager)
     categories, source = stager.categorise(findings), stager.description
     slides = (slide_cells(row.slide, row.split, findings[row.slide], categories.get(row.slide), source) for row in rows)

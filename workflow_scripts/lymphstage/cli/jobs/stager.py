@@ -1,14 +1,18 @@
-from lymphstage.cli.jobs.findings import load_findings
+from lymphstage.cli.jobs.findings import load_described
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import Split
 from lymphstage.staging.stager import Stager
+from lymphstage.storage import copy_file
 
 
 def run(plan: Plan, experiment: Experiment) -> None:
     rows, folder = plan.rows(Split.STAGE_TRAIN), experiment.model.folder
-    findings = load_findings(plan, experiment, rows)
+    findings = load_described(plan, experiment, rows)
     examples = [(findings[row.slide], row.category) for row in rows if row.category]
     Stager.fit(examples, experiment.method.stager).save(folder.stager)
     folder.write_settings(experiment.method.application)
     folder.keep(folder.stager, folder.settings)
+    if tissue := plan.tissue_weights(experiment):
+        copy_file(tissue, folder.tissue)
+        folder.keep(folder.tissue)

@@ -1,4 +1,5 @@
 import shutil
+from collections import defaultdict
 from dataclasses import asdict, fields
 
 from lymphstage.networks.device import best_device, reuse_memory
@@ -19,8 +20,9 @@ from lymphstage.training.loop import fresh_network, train
 
 def run(plan: Plan, experiment: Experiment) -> None:
     method, folder = experiment.method, experiment.model.folder
-    network = load_network(experiment.init.folder) if experiment.init else fresh_network(method)
-    training, validation = (sampler(plan, experiment, split) for split in (Split.TRAIN, Split.VAL))
+    backbone = plan.results.backbone(experiment.backbone.key) if experiment.backbone else None
+    network = load_network(experiment.init.folder) if experiment.init else fresh_network(method, backbone)
+    training, validation = sampler(plan, experiment, Split.TRAIN, mined=True), sampler(plan, experiment, Split.VAL)
     card = _card(plan, experiment)
     key = training_key(plan, tasks.Task("train", experiment.name))
     checkpoint = Checkpoint(plan.results.checkpoint(experiment.name, key), plan.resources.checkpoint_seconds)
@@ -34,12 +36,15 @@ def run(plan: Plan, experiment: Experiment) -> None:
     shutil.rmtree(checkpoint.path.parent, ignore_errors=True)
 
 
-def sampler(plan: Plan, experiment: Experiment, split: Split) -> Sampler:
+def sampler(plan: Plan, experiment: Experiment, split: Split, mined: bool = False) -> Sampler:
     key = experiment.cache_key
     caches: dict[str, list[PatchCache]] = {dataset: [] for dataset in experiment.datasets}
     for row in plan.training_rows(experiment, split):
         caches[row.dataset].append(PatchCache(plan.results.cache(key, row.slide)))
-    return Sampler(caches, experiment.method.training.tumour_share, split)
+    hard = defaultdict(list)
+    for row in plan.mined_rows(experiment) if mined else ():
+        hard[row.dataset].append(PatchCache(plan.results.hard_negatives(experiment.name, row.slide)))
+    return Sampler(caches, experiment.method, split, hard)
 
 
 def _protected_tasks(experiment: Experiment) -> list[Task]:

@@ -1,0 +1,24 @@
+"""Tissue masks from the tissue network."""
+
+from pathlib import Path
+
+import torch
+
+from lymphstage.inference.mapping import Mapper
+from lymphstage.networks.tissue_network import TissueNetwork
+from lymphstage.project.settings import InferenceSettings, TissueSettings
+from lymphstage.slides.reader import Slide, whiten_unscanned
+from lymphstage.slides.tiff import BACKGROUND
+from lymphstage.slides.tissue import TissueMask, read_overview
+
+
+class TissueFinder:
+    def __init__(self, weights: Path, device: torch.device) -> None:
+        self._mapper = Mapper(TissueNetwork.load(weights), InferenceSettings(orientations=1), device)
+
+    def __call__(self, slide: Slide, settings: TissueSettings) -> TissueMask:
+        pixels, grid = read_overview(slide, settings)
+        whiten_unscanned(pixels)
+        scanned = TissueMask((pixels != BACKGROUND).any(axis=2), grid)
+        heat = self._mapper.map(slide.view(self._mapper.network.settings.spacing_um), scanned)
+        return TissueMask(heat.reaching(0.5), heat.grid)

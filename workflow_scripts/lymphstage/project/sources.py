@@ -1,0 +1,68 @@
+"""The weights that experiments start from: model folders, and timm backbones."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from lymphstage.errors import InputError
+from lymphstage.project.hashes import fingerprint, key_of
+from lymphstage.project.model_folder import ModelFolder
+from lymphstage.project.rows import Source
+from lymphstage.project.settings import PRETRAINED, RANDOM, NetworkSettings, Section, StagerSettings
+
+
+class ModelSource(Section):
+    """A model folder that this workflow trains, or one from elsewhere, known by its files' fingerprints."""
+
+    path: Path
+    network: NetworkSettings
+    fingerprints: dict[str, str] | None = None
+
+    @classmethod
+    def outside(cls, path: Path) -> Self:
+        folder = ModelFolder(path.absolute())
+        if not path.is_dir():
+            raise InputError(f"{str(path)!r} is neither an experiment to build on nor a model folder")
+        folder.check()
+        fingerprints = {file.name: fingerprint(file) for file in folder.files if file.exists()}
+        return cls(path=folder.path, network=folder.read_card().network, fingerprints=fingerprints)
+
+    @property
+    def folder(self) -> ModelFolder:
+        return ModelFolder(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.path.parent.name if self.trained_here else str(self.path)
+
+    @property
+    def trained_here(self) -> bool:
+        return self.fingerprints is None
+
+
+class Backbone(Section):
+    """A timm model with its first weights. Those of a local file are named by its content, and never by its path."""
+
+    architecture: str
+    weights: str
+    input_px: int
+    arguments: dict[str, Any]
+    file: Path | None = None
+
+    @classmethod
+    def of(cls, settings: NetworkSettings | StagerSettings) -> Self:
+        values = settings.model_dump(include=set(cls.model_fields))
+        if settings.weights in (PRETRAINED, RANDOM):
+            return cls(**values)
+        source = local_file(Path(settings.weights), f"`weights` is not {PRETRAINED} or {RANDOM}, and")
+        return cls(**values | {"weights": f"file {source.fingerprint}", "file": source.path})
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.model_dump(exclude={"file"}))
+
+
+def local_file(path: Path, context: str) -> Source:
+    if not path.is_file():
+        raise InputError(f"{context} there is no file {path}")
+    return Source(path=path.absolute(), fingerprint=fingerprint(path))
