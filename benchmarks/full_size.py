@@ -7,7 +7,7 @@ import numpy as np
 import simplejpeg
 import tifffile
 
-from lymphstage.demo.slides import write_asap
+from lymphstage.report.exports import write_asap
 from lymphstage.slides.reader import Slide
 
 SHAPE, MPP, TILE, LEVELS = (200_000, 100_000), 0.25, 512, 6

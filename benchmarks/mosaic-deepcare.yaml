@@ -1,10 +1,11 @@
 # The method of Xiao et al. on the mosaic cohort, with a budget for two CPU cores. See docs/benchmarks.md.
-# The settings were chosen on the val slides.
+# As in the paper, a second training strengthens the negatives that the first takes for tumour.
 slides: mosaic/slides.csv
 results: results
 
 experiments:
-  deepcare: {datasets: [breast]}
+  first_pass: {datasets: [breast]}
+  deepcare: {datasets: [breast], init: first_pass, hard_negatives: first_pass, training: {epoch_patches: 6400}}
 
 network: {architecture: timm/resnet18.a1_in1k, spacing_um: 1.0, input_px: 64, step_px: 32, normalise_stain: true}
 augmentation: {rotate: true, shift_px: 4, scale: [0.9, 1.1], hue: 0.05, noise: 0.02, blur_px: 0.7}
@@ -30,4 +31,4 @@ stager:
   trees: 500
   features_per_split: 64
   min_samples_split: 5
-resources: {training_threads: 2, map_threads: 1}
+resources: {training_threads: 1, map_threads: 1}

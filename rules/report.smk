@@ -18,12 +18,32 @@ rule evaluate:
         "job evaluate {log:q} {resources.gpu} experiment={wildcards.experiment} scope={wildcards.scope}"
 
 
+rule thumbnail:
+    """Make the picture of each slide that the report draws on."""
+    input:
+        jobs.inputs("thumbnail"),
+    output:
+        results.receipt("thumbnail/{slide}"),
+    log:
+        results.log("thumbnail/{slide}"),
+    conda:
+        "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("thumbnail"),
+    params:
+        jobs.summary("thumbnail"),
+    message:
+        "{params}"
+    shell:
+        "job thumbnail {log:q} {resources.gpu} slide={wildcards.slide}"
+
+
 rule test_report:
     """Gather the metrics on the test slides."""
     input:
         jobs.inputs("report", scope=TEST),
     output:
-        results.metrics(TEST),
+        report(results.metrics(TEST), category="Test"),
         results.report(TEST),
     log:
         results.log("report/test"),

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 import lymphstage
 from factories import square
 from lymphstage.cli.main import app
-from lymphstage.demo.slides import write_asap
+from lymphstage.report.exports import write_asap
 
 
 @pytest.fixture
@@ -40,7 +40,8 @@ def test_detections_as_tools_save_them(entry, saved):
 
 
 @pytest.mark.parametrize(
-    "saved", ["100,100,0.9", "0.9,100", "nan,1,1", "0.9,1,1\noops", "a,b,c\n0.9,1,1", "0,9,100,100", "error"]
+    "saved",
+    ["100,100,0.9", "0.9,100", "nan,1,1", "0.9,1,1\noops", "a,b,c\n0.9,1,1", "0,9,100,100", "error", "0,9;17.612;476"],
 )
 def test_other_content_is_refused(entry, saved):
     (entry / "found/ill.csv").write_text(saved)

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from factories import row_of
+from lymphstage.metrics.comparison import difference
 from lymphstage.metrics.evaluation import Cohort
 from lymphstage.metrics.froc import Matches
-from lymphstage.metrics.intervals import bootstrap_interval
+from lymphstage.metrics.intervals import bootstrap, interval_of
 from lymphstage.project.rows import Category
-from lymphstage.project.settings import MetricSettings
+from lymphstage.project.run_settings import MetricSettings
 
 SETTINGS = MetricSettings()
 
@@ -15,7 +16,7 @@ SETTINGS = MetricSettings()
 def test_the_interval_of_a_mean_follows_the_number_of_patients_and_not_of_slides(slides_per_patient):
     patients = np.random.default_rng(0).normal(size=200)
     values, units = patients.repeat(slides_per_patient), np.arange(200).repeat(slides_per_patient).astype(str)
-    low, high = bootstrap_interval(lambda weights: np.average(values, weights=weights), units, SETTINGS)
+    low, high = interval_of(bootstrap(lambda weights: np.average(values, weights=weights), units, SETTINGS))
     half = 1.96 * patients.std() / np.sqrt(200)
     assert (low, high) == pytest.approx((patients.mean() - half, patients.mean() + half), abs=0.15 * half)
 
@@ -49,3 +50,18 @@ def test_kappa_counts_the_patients_with_both_stages():
     kappa = cohort.kappa({"a": Category.NEGATIVE} | dict.fromkeys(["b", "c", "unsized"], Category.MACRO), ["breast"])
     assert (kappa.value, kappa.n) == (pytest.approx(10 / 11), 3)
     assert "without 2 patients" in kappa.note
+    assert np.argwhere(kappa.confusion).tolist() == [[0, 0], [2, 3], [3, 3]]
+
+
+def test_a_paired_difference_is_real_although_the_two_intervals_overlap():
+    rows = [row_of(str(index), label="micro" if index % 2 else "negative") for index in range(200)]
+    noise = np.random.default_rng(0).normal(size=200)
+    parent, child = (
+        Cohort("c", rows, SETTINGS).auc({row.slide: noise[int(row.slide)] + gap * row.positive for row in rows})
+        for gap in (1.1, 1)
+    )
+    found = difference("child", "parent", child, parent)
+    assert child.ci_high > parent.value
+    assert (found.difference, found.verdict) == (child.value - parent.value, "worse")
+    fewer = Cohort("c", rows[2:], SETTINGS).auc({row.slide: noise[int(row.slide)] for row in rows})
+    assert difference("child", "parent", fewer, parent).ci_low is None

@@ -5,6 +5,7 @@ import pytest
 import shapely
 
 from lymphstage.metrics.froc import FALSE_POSITIVE_RATES, Froc, Matches, match
+from lymphstage.metrics.lesions import count_by_size, largest_missed, surest_false_positives
 from lymphstage.slides.annotations import read_tumour
 from lymphstage.slides.frame import Frame
 from lymphstage.staging.detections import Detections
@@ -32,6 +33,9 @@ def test_hits_misses_and_false_positives():
     matches = match(Detections(*np.array([*points, (0.55, 90_000, 0)]).T), ring | missed | itc | speck)
     assert sorted(matches.lesions) == [0, 0.9]
     assert (matches.false_positives.tolist(), matches.ignored_regions) == ([0.8, 0.55], 2)
+    assert [(count.lesions, count.found) for count in count_by_size("c", {"s": matches})] == [(2, 2), (2, 1), (0, 0)]
+    assert largest_missed({"s": matches})[0][1:] == pytest.approx((2200, 200, 0, 400 * 2**0.5), abs=10)
+    assert surest_false_positives({"s": matches})[0][:4] == ("s", 1055, 500, 0.8)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -87,3 +87,11 @@ def test_sampling_balances_datasets_classes_and_slides(cache_of):
     assert len(rows) == 200
     assert ((columns > 3000) & (rows > 1000)).sum() == 100
     assert 35 < (rows < 700).sum() < 65
+
+
+def test_rehearsal_takes_its_share_and_leaves_the_classes_theirs(cache_of):
+    side = 2 * REACH + 21
+    stored = [(np.zeros((side, side, 3), np.uint8), np.zeros((side, side), np.uint8))]
+    sampler = Sampler({"a": [cache_of(LARGE)]}, Method(rehearsal={"share": 0.5}), "train", stored=stored)
+    labels = np.array([sampler.draw(index, [0], REACH)[1] for index in range(100)])
+    assert np.bincount(labels[:, REACH, REACH]).tolist() == [50, 40, 10]

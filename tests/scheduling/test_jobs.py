@@ -1,6 +1,6 @@
 import pytest
 
-from lymphstage.project.settings import SlurmSettings
+from lymphstage.project.run_settings import SlurmSettings
 from lymphstage.scheduling.jobs import pack
 from lymphstage.scheduling.machine import Machine
 from lymphstage.scheduling.needs import Needs, goals_of

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from lymphstage.project.settings import Resources
+from lymphstage.project.run_settings import Resources
 from lymphstage.scheduling.machine import Machine, one_gpu_of
 
 

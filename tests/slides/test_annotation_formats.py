@@ -7,9 +7,9 @@ import shapely
 import tifffile
 
 from factories import square
-from lymphstage.demo.slides import write_asap
 from lymphstage.errors import SlideError
-from lymphstage.project.settings import OutlineSettings
+from lymphstage.project.run_settings import OutlineSettings
+from lymphstage.report.exports import write_asap
 from lymphstage.slides.annotations import read_tumour
 from lymphstage.slides.frame import Frame
 from lymphstage.slides.outline_files import read_outlines

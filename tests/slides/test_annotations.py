@@ -3,10 +3,10 @@ import pytest
 import shapely
 
 from factories import lossless_slide, noise, row_of, square
-from lymphstage.demo.slides import write_asap
 from lymphstage.errors import InputError
 from lymphstage.project.rows import Source
-from lymphstage.project.settings import OutlineSettings
+from lymphstage.project.run_settings import OutlineSettings
+from lymphstage.report.exports import write_asap
 from lymphstage.slides.annotations import read_tumour
 from lymphstage.slides.frame import Frame
 from lymphstage.slides.geometry import Grid

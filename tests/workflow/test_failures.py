@@ -22,7 +22,7 @@ def test_an_unreadable_test_slide_is_named_everywhere_and_tried_again(project):
     metrics = {row["metric"]: (row["n"], row["note"]) for row in project.table("metrics.csv")}
     assert metrics["froc"] == metrics["auc"] == ("2", "without 1 slide (failed)")
     assert "broken: failed" in (project.results / "report.html").read_text()
-    assert project.pending() == dict.fromkeys(("mask", "map", "detect", "stage", "evaluate", "report"), 1)
+    assert project.pending() == dict.fromkeys(("mask", "thumbnail", "map", "detect", "stage", "evaluate", "report"), 1)
 
 
 def test_faulty_test_outlines_leave_the_slide_out_of_froc_until_they_are_mended(project):

@@ -21,10 +21,11 @@ def test_predict_gives_the_workflows_results_and_names_a_bad_slide(project, monk
     with (project.folder / "out/slides.csv").open() as file:
         rows = [row | {"split": "test"} for row in csv.DictReader(file)]
     assert rows[:2] == project.table("experiments/source/slides.csv")
-    for name in ("maps/ill.h5", "detections/ill.csv"):
+    for name in ("maps/ill.h5", "detections/ill.csv", "exports/ill.geojson"):
         assert (project.folder / "out" / name).read_bytes() == (
             project.results / "experiments/source" / name
         ).read_bytes()
+    assert sorted(path.name for path in (project.folder / "out/overlays").iterdir()) == ["healthy.jpg", "ill.jpg"]
     assert "other settings" in predict("slides/ill.tif", "--tta", "8").stderr
 
 

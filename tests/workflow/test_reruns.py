@@ -36,7 +36,7 @@ def test_moving_touching_reordering_and_changing_resources_rerun_nothing(project
 
 def test_a_new_test_slide_runs_its_own_jobs_and_the_summaries(project):
     project.add("blank", "test", "negative")
-    assert project.pending() == {"mask": 1, "map": 2, "detect": 2, **SUMMARIES}
+    assert project.pending() == {"mask": 1, "thumbnail": 1, "map": 2, "detect": 2, **SUMMARIES}
     before = project.times()
     project.run()
     changed = {path for path, written in project.times().items() if before.get(path) != written}

@@ -87,3 +87,20 @@ def test_a_colleagues_model_is_applied_and_adapted_without_its_slides(project):
     project.run()
     for name in ("source/slides.csv", "adapted/model/weights.safetensors", "adapted/model/fisher.safetensors"):
         assert (project.results / "experiments" / name).read_bytes() == (before / name).read_bytes()
+
+
+def test_patches_are_stored_only_on_request_and_then_rehearsed(project):
+    def weights():
+        return ModelFolder(project.results / "experiments/adapted/model").weights.read_bytes()
+
+    assert not list(project.results.rglob("rehearsal.*"))
+    before, experiments = weights(), project.config["experiments"]
+    experiments["adapted"]["rehearsal"] = {"share": 0.5}
+    project.configure(experiments=experiments)
+    assert "needs an `init` that was made with rehearsal.stored_patches" in project.fail()
+    experiments["source"]["rehearsal"] = {"stored_patches": 3}
+    project.configure(experiments=experiments)
+    assert project.pending()["train"] == 1
+    project.run("--until", "fisher")
+    assert [path.parts[-3] for path in project.results.glob("experiments/*/model/rehearsal.*")] == ["source"]
+    assert weights() != before

@@ -33,6 +33,8 @@ FORMAT_VERSIONS = {
     "tissue": 1,
     "slide_networks": 1,
     "features": 1,
+    "box": 1,
+    "rehearsal": 1,
 }
 
 
@@ -85,6 +87,10 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows([as_cell(row[column]) for column in columns] for row in rows)
+
+
+def from_cell(cell: str) -> str:
+    return cell[1:] if as_cell(cell[1:]) == cell else cell
 
 
 def as_cell(value: object) -> object:

@@ -10,7 +10,7 @@ from lymphstage.metrics.entries import read_scores, read_stages
 from lymphstage.metrics.evaluation import Cohort, Metric
 from lymphstage.metrics.froc import Matches, match
 from lymphstage.project.rows import SlideRow, Split
-from lymphstage.project.settings import MetricSettings, OutlineSettings
+from lymphstage.project.run_settings import MetricSettings, OutlineSettings
 from lymphstage.project.sheet import read_truth
 from lymphstage.slides.annotations import NO_MAPPING
 from lymphstage.slides.frame import Frame

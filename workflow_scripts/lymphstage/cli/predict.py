@@ -11,10 +11,14 @@ from rich.progress import Progress
 from lymphstage.api.model import Model
 from lymphstage.errors import InputError, SlideError, refuse
 from lymphstage.project.hashes import fingerprint
+from lymphstage.project.paths import exports
 from lymphstage.project.rows import Split
 from lymphstage.project.slide_files import find_slides, id_of
 from lymphstage.project.table import read_table
+from lymphstage.report.exports import write_exports
+from lymphstage.report.pictures import overlay, thumbnail
 from lymphstage.scheduling.records import package_versions
+from lymphstage.slides.reader import Slide
 from lymphstage.staging.findings import OK, Finding
 from lymphstage.staging.tables import SLIDE_COLUMNS, slide_cells
 from lymphstage.storage import read_json, write_json, write_table
@@ -28,12 +32,20 @@ def predict(paths: Sequence[Path], folder: Path, out: Path, orientations: int | 
     with Progress(console=console, transient=True) as progress:
         bar = progress.add_task("Mapping", total=len(slides))
         for done, (slide, path) in enumerate(slides.items()):
-            outputs = out / f"maps/{slide}.h5", out / f"detections/{slide}.csv"
+            outputs = [
+                out / f"maps/{slide}.h5",
+                out / f"detections/{slide}.csv",
+                out / f"overlays/{slide}.jpg",
+                *exports(out, slide),
+            ]
             try:
                 found = model.predict(path, mpp, lambda share, done=done: progress.update(bar, completed=done + share))  # type: ignore[misc]
                 finding, category = found.finding, found.category
                 found.heat.save(outputs[0])
                 found.detections.save(outputs[1], found.heat.mpp)
+                with Slide(path, mpp) as image:
+                    overlay(thumbnail(image), found.heat, found.detections).save(outputs[2])
+                write_exports(outputs[3:], found.heat, found.detections, model.settings.detection.threshold)
             except SlideError as error:
                 finding, category = Finding.failure(str(error)), None
                 for output in outputs:

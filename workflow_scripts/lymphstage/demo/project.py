@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import yaml
 
-from lymphstage.demo.slides import draw_node, write_asap, write_pyramid
+from lymphstage.demo.slides import draw_node, write_pyramid
 from lymphstage.demo.textures import MPP, TUMOUR
 from lymphstage.errors import InputError
 from lymphstage.project.config import bandi_experiments
+from lymphstage.report.exports import write_asap
 from lymphstage.storage import write_table, write_text
 
 LABELS = {

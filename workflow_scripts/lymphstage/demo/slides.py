@@ -1,8 +1,7 @@
-"""Generated slides: a lymph node with lesions of known outline, as a pyramidal TIFF and ASAP XML."""
+"""Generated slides: a lymph node with lesions of known outline, as a pyramidal TIFF."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import cv2
 import numpy as np
@@ -65,15 +64,3 @@ def write_pyramid(
                 subfiletype=int(factor > 1),
                 metadata=None,
             )
-
-
-def write_asap(path: Path, outlines: Sequence[tuple[str, np.ndarray]]) -> None:
-    """Write polygons, each given as its group and its points in level-0 pixels."""
-    root = Element("ASAP_Annotations")
-    annotations = SubElement(root, "Annotations")
-    for number, (group, points) in enumerate(outlines, start=1):
-        annotation = SubElement(annotations, "Annotation", Name=f"Outline {number}", Type="Polygon", PartOfGroup=group)
-        coordinates = SubElement(annotation, "Coordinates")
-        for order, (x, y) in enumerate(points):
-            SubElement(coordinates, "Coordinate", Order=str(order), X=f"{x:.2f}", Y=f"{y:.2f}")
-    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)

@@ -73,7 +73,10 @@ class Mapper:
         if np.isnan(likelihood).any():
             raise InputError(f"The model gives no number on {view.slide.path}: its weights are damaged")
         final = (sums.counts == total) | ~tissue
-        return LikelihoodMap(likelihood, layout.grid, view.slide.mpp, int(tissue.sum()), final, self.skip_below)
+        mpp, (left, top, *_) = view.slide.mpp, view.slide.frame.shown_px
+        return LikelihoodMap(
+            likelihood, layout.grid, mpp, int(tissue.sum()), final, self.skip_below, (left * mpp, top * mpp)
+        )
 
 
 class _Sums:

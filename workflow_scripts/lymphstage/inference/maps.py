@@ -23,6 +23,8 @@ class LikelihoodMap:
     # Cells that are not final lack some orientations, and are known to lie below `skipped_below` and the maximum.
     final: np.ndarray
     skipped_below: float = 0.0
+    # The corner that QuPath counts from.
+    shown_from_um: tuple[float, float] = (0.0, 0.0)
 
     def reaching(self, threshold: float) -> np.ndarray:
         """Mark the cells whose likelihood is at least the threshold."""
@@ -32,7 +34,12 @@ class LikelihoodMap:
 
     def save(self, path: str | Path) -> None:
         with create_hdf5(Path(path), "map") as file:
-            file.attrs.update(mpp=self.mpp, tissue_cells=self.tissue_cells, skipped_below=self.skipped_below)
+            file.attrs.update(
+                mpp=self.mpp,
+                tissue_cells=self.tissue_cells,
+                skipped_below=self.skipped_below,
+                shown_from_um=self.shown_from_um,
+            )
             write_raster(file, "likelihood", self.likelihood, self.grid)
             write_raster(file, "final", self.final, self.grid)
 
@@ -40,4 +47,5 @@ class LikelihoodMap:
     def load(cls, path: str | Path) -> Self:
         with open_hdf5(Path(path), "map") as file:
             mpp, cells, skipped_below = (file.attrs[name].item() for name in ("mpp", "tissue_cells", "skipped_below"))
-            return cls(*read_raster(file, "likelihood"), mpp, cells, file["final"][()], skipped_below)
+            x, y = file.attrs["shown_from_um"].tolist()
+            return cls(*read_raster(file, "likelihood"), mpp, cells, file["final"][()], skipped_below, (x, y))

@@ -11,9 +11,11 @@ from pydantic import BaseModel
 
 from lymphstage.metrics.agreement import STAGE_RANKS, auc, quadratic_kappa, roc_curve
 from lymphstage.metrics.froc import FALSE_POSITIVE_RATES, Froc, Matches
-from lymphstage.metrics.intervals import bootstrap_interval
+from lymphstage.metrics.intervals import bootstrap, interval_of
+from lymphstage.metrics.lesions import SizeCount, Spot
+from lymphstage.project.hashes import key_of
 from lymphstage.project.rows import Category, SlideRow
-from lymphstage.project.settings import MetricSettings
+from lymphstage.project.run_settings import MetricSettings
 from lymphstage.staging.patients import stage_patients
 from lymphstage.storage import read_json, write_json, write_table
 from lymphstage.words import counted
@@ -32,6 +34,11 @@ class Metric(BaseModel):
     ci_high: float | None = None
     note: str = ""
     curve: tuple[list[float], list[float]] | None = None
+    # Counts by true and by given rank.
+    confusion: list[list[int]] = []
+    # The bootstrap's values, and a key of the cases that they were drawn from.
+    samples: list[float | None] = []
+    cases: str = ""
 
     def __str__(self) -> str:
         value = "none" if self.value is None else f"{self.value:.4f}"
@@ -47,6 +54,9 @@ def write_metrics(path: Path, metrics: Mapping[str, Sequence[Metric]]) -> None:
 class Evaluation(BaseModel):
     metrics: list[Metric]
     categories_from: str | None
+    sizes: list[SizeCount] = []
+    missed: list[Spot] = []
+    false_positives: list[Spot] = []
 
     def save(self, path: Path) -> None:
         write_json(path, "evaluation", self.model_dump())
@@ -113,14 +123,20 @@ class Cohort:
         if not pairs:
             return Metric(cohort=self.name, metric=name, n=0, note=f"no {needed}")
         true, given = zip(*pairs, strict=True)
-        return self._measure(name, partial(quadratic_kappa, true, given), units, "all cases are in one class")
+        metric = self._measure(name, partial(quadratic_kappa, true, given), units, "all cases are in one class")
+        ranks = range(len(set(STAGE_RANKS.values())) if name == "kappa" else len(Category))
+        metric.confusion = [[pairs.count((row, column)) for column in ranks] for row in ranks]
+        return metric
 
     def _measure(self, name: str, statistic: Callable[[np.ndarray], float], units: list[str], undefined: str) -> Metric:
         value = statistic(np.ones(len(units)))
         if np.isnan(value):
             return Metric(cohort=self.name, metric=name, n=len(units), note=undefined)
-        low, high = bootstrap_interval(statistic, units, self.settings)
-        return Metric(cohort=self.name, metric=name, n=len(units), value=value, ci_low=low, ci_high=high)
+        samples = bootstrap(statistic, units, self.settings)
+        low, high = interval_of(samples)
+        metric = Metric(cohort=self.name, metric=name, n=len(units), value=value, ci_low=low, ci_high=high)
+        metric.samples, metric.cases = [None if np.isnan(each) else each for each in samples.tolist()], key_of(units)
+        return metric
 
 
 def _without(left_out: Mapping[str, int]) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import shapely
 from scipy import ndimage
 
-from lymphstage.slides.geometry import Grid, major_axis
+from lymphstage.slides.geometry import Grid, diameter, major_axis
 from lymphstage.staging.detections import Detections
 
 # The challenge works at level 5 of slides with 0.243 µm pixels.
@@ -18,6 +19,13 @@ MIN_MAJOR_AXIS_UM = 275.0
 FALSE_POSITIVE_RATES = (0.25, 0.5, 1, 2, 4, 8)
 
 
+class Place(NamedTuple):
+    x_um: float
+    y_um: float
+    score: float
+    size_um: float = 0.0
+
+
 @dataclass(frozen=True)
 class Matches:
     """One slide's best hit on each lesion (zero for a miss), and its false positives."""
@@ -25,23 +33,41 @@ class Matches:
     lesions: np.ndarray
     false_positives: np.ndarray
     ignored_regions: int
+    # All regions, also those too small for FROC.
+    outlined: Sequence[Place] = ()
+    false_places: Sequence[Place] = ()
 
 
 def match(detections: Detections, tumour: shapely.Geometry | None) -> Matches:
+    places = list(map(Place, detections.x_um.tolist(), detections.y_um.tolist(), detections.probability.tolist()))
     if tumour is None or shapely.is_empty(tumour):
-        return Matches(np.empty(0), detections.probability, 0)
+        return Matches(np.empty(0), detections.probability, 0, (), places)
     grid = Grid.covering(tumour, SPACING_UM, GROWTH_UM + 2 * SPACING_UM)
-    regions, count = _grown_regions(_tumour_cells(grid, tumour))
+    cells = _tumour_cells(grid, tumour)
+    regions, count = _grown_regions(cells)
     # The grid's outermost cells are empty, so a detection beyond them hits nothing.
     rows, columns = grid.cells_at(detections.x_um, detections.y_um)
     hit = regions[rows.clip(0, grid.shape[0] - 1), columns.clip(0, grid.shape[1] - 1)]
     best = np.zeros(count + 1)
     np.maximum.at(best, hit, detections.probability)
-    boxes = enumerate(ndimage.find_objects(regions), start=1)
-    is_lesion = np.array(
-        [major_axis(regions[box] == label) * SPACING_UM >= MIN_MAJOR_AXIS_UM for label, box in boxes], bool
+    is_lesion, outlined = np.zeros(count, bool), []
+    for index, box in enumerate(ndimage.find_objects(regions)):
+        inside = regions[box] == index + 1
+        is_lesion[index] = major_axis(inside) * SPACING_UM >= MIN_MAJOR_AXIS_UM
+        outlined.append(
+            _place_of(inside & cells[box], grid.part(box[0].start, box[1].start, inside.shape), best[index + 1])
+        )
+    false_places = [place for place, region in zip(places, hit, strict=True) if not region]
+    return Matches(
+        best[1:][is_lesion], detections.probability[hit == 0], count - int(is_lesion.sum()), outlined, false_places
     )
-    return Matches(best[1:][is_lesion], detections.probability[hit == 0], count - int(is_lesion.sum()))
+
+
+def _place_of(tumour: np.ndarray, grid: Grid, score: float) -> Place:
+    """Return a lesion's innermost cell, and its diameter."""
+    depth = cv2.distanceTransform(tumour.view(np.uint8), cv2.DIST_L1, 3)
+    x_um, y_um = grid.centres_um(*np.array(np.unravel_index(depth.argmax(), depth.shape)))
+    return Place(float(x_um), float(y_um), float(score), diameter(tumour) * SPACING_UM)
 
 
 def _tumour_cells(grid: Grid, tumour: shapely.Geometry) -> np.ndarray:

@@ -13,13 +13,22 @@ from lymphstage.project.settings import Method
 MAX_DRAWS = 50
 
 Caches = Mapping[str, Sequence[PatchCache]]
+# Pixels and labels.
+Stored = tuple[np.ndarray, np.ndarray]
 
 
 class Sampler:
     """An endless sequence of patches. Each depends on its index and the seed alone, whichever process draws it."""
 
-    def __init__(self, caches: Caches, method: Method, split: str, hard_negatives: Caches | None = None) -> None:
-        self.method = method
+    def __init__(
+        self,
+        caches: Caches,
+        method: Method,
+        split: str,
+        hard_negatives: Caches | None = None,
+        stored: Sequence[Stored] = (),
+    ) -> None:
+        self.method, self._stored = method, stored
         self._pools: list[dict[Label, list[PatchCache]]] = []
         self._hard = [
             [s for s in (hard_negatives or {}).get(name, ()) if s.area_px(Label.NORMAL)] for name in sorted(caches)
@@ -33,12 +42,16 @@ class Sampler:
 
     def draw(self, index: int, seed: Sequence[int], reach_px: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the pixels and labels around patch number `index`."""
+        rng, share = np.random.default_rng([*seed, index]), self.method.rehearsal.share if self._stored else 0
+        if (rehearsed := math.floor((index + 1) * share)) > math.floor(index * share):
+            pixels, labels = self._stored[int(rng.integers(len(self._stored)))]
+            middle = (slice(len(pixels) // 2 - reach_px, len(pixels) // 2 + reach_px + 1),) * 2
+            return pixels[middle], labels[middle]
         # Datasets and classes take turns, so that even a small batch has the stated shares.
-        turn, dataset = divmod(index, len(self._pools))
+        turn, dataset = divmod(index - rehearsed, len(self._pools))
         training = self.method.training
         is_tumour = math.ceil((turn + 1) * training.tumour_share) > math.ceil(turn * training.tumour_share)
         label = Label.TUMOUR if is_tumour else Label.NORMAL
-        rng = np.random.default_rng([*seed, index])
         slides = self._pools[dataset][label]
         if not is_tumour and self._hard[dataset] and rng.random() < training.hard_negative_share:
             slides = self._hard[dataset]

@@ -9,16 +9,8 @@ import yaml
 from pydantic import BaseModel, Field, ValidationError
 
 from lymphstage.errors import InputError, refuse
-from lymphstage.project.settings import (
-    Method,
-    MetricSettings,
-    Name,
-    OneOrMore,
-    OutlineSettings,
-    Resources,
-    Section,
-    SlurmSettings,
-)
+from lymphstage.project.run_settings import MetricSettings, OutlineSettings, Resources, SlurmSettings
+from lymphstage.project.settings import Method, Name, OneOrMore, Section
 
 Model = TypeVar("Model", bound=BaseModel)
 

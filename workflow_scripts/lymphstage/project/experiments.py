@@ -39,6 +39,10 @@ class Experiment(Section):
         return [self.init, *self.ewc] if self.init else []
 
     @property
+    def rehearses(self) -> bool:
+        return bool(self.init and self.method.rehearsal.share)
+
+    @property
     def trains_tissue(self) -> bool:
         return self.method.tissue.method == "network" and not self.tissue_model
 
@@ -114,6 +118,11 @@ def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[st
             raise InputError("its `network` differs from that of its `init`")
         if any(protected.network != init.network for protected in ewc):
             raise InputError("a model in `ewc` has another `network` than its `init`")
+        stores = (
+            earlier[init.name].method.rehearsal.stored_patches if init.trained_here else init.folder.rehearsal.exists()
+        )
+        if method.rehearsal.share and not stores:
+            raise InputError("rehearsal.share needs an `init` that was made with rehearsal.stored_patches")
         method = method.model_copy(update={"network": init.network})
     if method.training.frozen_encoder and not method.network.from_timm:
         raise InputError("training.frozen_encoder is for timm models")

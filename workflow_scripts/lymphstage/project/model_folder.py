@@ -57,15 +57,32 @@ class ModelFolder:
         return self.path / "slide_networks.safetensors"
 
     @property
+    def rehearsal(self) -> Path:
+        return self.path / "rehearsal.safetensors"
+
+    @property
     def files(self) -> tuple[Path, ...]:
-        """The last two exist only where the settings call for them."""
-        return self.card, self.weights, self.fisher, self.stager, self.settings, self.tissue, self.slide_networks
+        """The last three exist only where the settings call for them."""
+        return (
+            self.card,
+            self.weights,
+            self.fisher,
+            self.stager,
+            self.settings,
+            self.tissue,
+            self.slide_networks,
+            self.rehearsal,
+        )
 
     def check(self) -> None:
         if not self.path.is_dir():
             raise InputError(f"There is no model folder {self.path}")
         settings = self.read_settings() if self.settings.is_file() else Application()
-        needed = {self.tissue: settings.tissue.method == "network", self.slide_networks: settings.stager.reads_maps}
+        needed = {
+            self.tissue: settings.tissue.method == "network",
+            self.slide_networks: settings.stager.reads_maps,
+            self.rehearsal: False,
+        }
         if missing := [file.name for file in self.files if needed.get(file, True) and not file.is_file()]:
             raise InputError(f"The model folder {self.path} lacks {', '.join(missing)}")
 

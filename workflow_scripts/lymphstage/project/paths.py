@@ -11,6 +11,13 @@ TEST, VALIDATION, FOLDS = "test", "validation", "folds"
 SCRATCH = Path(".snakemake/lymphstage")
 
 
+def exports(folder: Path, slide: str) -> list[Path]:
+    return [
+        folder / f"exports/{name}"
+        for name in (f"{slide}.geojson", f"{slide}.xml", f"{slide}.tif", f"final/{slide}.tif")
+    ]
+
+
 @dataclass(frozen=True)
 class Results:
     root: Path
@@ -72,6 +79,24 @@ class Results:
     def report(self, scope: str = TEST) -> Path:
         return self.root / ("report.html" if scope == TEST else f"{scope}.html")
 
+    def exports(self, experiment: str, slide: str) -> list[Path]:
+        return exports(self.root / f"experiments/{experiment}", slide)
+
+    @property
+    def report_folder(self) -> Path:
+        return self.root / "report"
+
+    def report_index(self, scope: str) -> Path:
+        return self.report_folder / ("index.html" if scope == TEST else f"{scope}.html")
+
+    def thumbnail(self, slide: str) -> list[Path]:
+        return [self.report_folder / f"thumbnails/{slide}.{ending}" for ending in ("jpg", "json")]
+
+    def layers(self, experiment: str, slide: str) -> list[Path]:
+        return [
+            self.report_folder / f"layers/{experiment}/{slide}.{ending}" for ending in ("map.png", "mask.png", "json")
+        ]
+
     def checkpoint(self, experiment: str, key: str) -> Path:
         return self.root / f"experiments/{experiment}/checkpoints/{key}.pt"
 
@@ -97,5 +122,5 @@ class Results:
     @property
     def undeclared(self) -> Path:
         """The pattern of the results whose rules declare only a receipt."""
-        per_slide = "(masks|outlines|caches|experiments/[^/]+/(maps|detections|findings|features))/.+"
+        per_slide = "(masks|outlines|caches|experiments/[^/]+/(maps|detections|findings|features|exports))/.+"
         return self.root / f"{{result,{per_slide}|experiments/[^/]+/model/(weights.safetensors|model.json)}}"

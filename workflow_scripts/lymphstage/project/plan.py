@@ -11,7 +11,8 @@ from lymphstage.project.experiments import Experiment, resolve_experiments
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.paths import TEST, Results
 from lymphstage.project.rows import SlideRow, Split
-from lymphstage.project.settings import MetricSettings, OutlineSettings, Resources, Section, SlurmSettings
+from lymphstage.project.run_settings import MetricSettings, OutlineSettings, Resources, SlurmSettings
+from lymphstage.project.settings import Section
 from lymphstage.project.sheet import read_sheet
 from lymphstage.project.sources import Backbone
 

@@ -1,45 +1,111 @@
-"""The report: one HTML file that needs no network."""
+"""The report's first page, with its figures and tables."""
 
-from base64 import b64encode
-from collections import defaultdict
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lymphstage import __version__
-from lymphstage.metrics.evaluation import Evaluation, Metric
-from lymphstage.project.settings import MetricSettings
-from lymphstage.report.curves import draw_curves
+from lymphstage.metrics.comparison import Difference
+from lymphstage.metrics.evaluation import write_metrics
+from lymphstage.metrics.lesions import SIZE_CLASSES, SizeCount
+from lymphstage.project.paths import Results
+from lymphstage.project.rows import Category
+from lymphstage.project.slide_files import id_of
+from lymphstage.report.contents import Contents
+from lymphstage.report.curves import HISTORY_LABELS, draw_curves, draw_history
+from lymphstage.report.gallery import write_gallery
+from lymphstage.report.methods import describe
+from lymphstage.staging.findings import OK
+from lymphstage.staging.patients import STAGES
+from lymphstage.storage import write_table, write_text
+
+TEMPLATES = Environment(
+    loader=PackageLoader("lymphstage.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+CLASS_NAMES = {"kappa": STAGES[:-1], "slide_kappa": list(Category)}
 
 
-def render(
-    scope: str, evaluations: Mapping[str, Evaluation], troubled: Mapping[str, str], settings: MetricSettings
-) -> str:
-    cohorts: dict[str, dict[str, dict[str, Metric]]] = defaultdict(lambda: defaultdict(dict))
-    for experiment, evaluation in evaluations.items():
-        for metric in evaluation.metrics:
-            cohorts[metric.cohort][metric.metric][experiment] = metric
-    figures = {
-        cohort: {
-            kind: b64encode(draw_curves(kind, column)).decode()
-            for kind, column in columns.items()
-            if any(metric.curve for metric in column.values())
-        }
-        for cohort, columns in cohorts.items()
+def write_overview(contents: Contents, results: Results) -> None:
+    """Write the page twice: into the report's folder, which can be copied whole, and beside it."""
+    folder = results.report_folder / contents.scope
+    shutil.rmtree(folder, ignore_errors=True)
+    differences = list(contents.differences())
+    _write_tables(contents, differences, folder)
+    values = {
+        "contents": contents,
+        "cohorts": contents.cohorts,
+        "differences": differences,
+        "figures": dict(_write_figures(contents, folder)),
+        "gallery": write_gallery(contents, folder),
+        "lists": _lists(contents),
+        "methods": {name: describe(outcome.experiment) for name, outcome in contents.outcomes.items()},
+        "class_names": CLASS_NAMES,
+        "size_classes": SIZE_CLASSES,
+        "version": __version__,
     }
-    templates = Environment(
-        loader=PackageLoader("lymphstage.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    template = TEMPLATES.get_template("overview.html.jinja")
+    write_text(results.report_index(contents.scope), template.render(root="", **values))
+    write_text(results.report(contents.scope), template.render(root=f"{results.report_folder.name}/", **values))
+
+
+def _write_tables(contents: Contents, differences: list[Difference], folder: Path) -> None:
+    outcomes = contents.outcomes
+    write_metrics(folder / "metrics.csv", {name: each.evaluation.metrics for name, each in outcomes.items()})
+    write_table(folder / "differences.csv", Difference._fields, (each._asdict() for each in differences))
+    sizes = ({"experiment": name, **dict(count)} for name, each in outcomes.items() for count in each.evaluation.sizes)
+    write_table(folder / "sensitivity.csv", ("experiment", *SizeCount.model_fields), sizes)
+    columns = "experiment", "cohort", "metric", "true", "given", "n"
+    confusions = (
+        dict(zip(columns, (name, metric.cohort, metric.metric, true, given, number), strict=True))
+        for name, each in outcomes.items()
+        for metric in each.evaluation.metrics
+        for true, row in zip(CLASS_NAMES.get(metric.metric, ()), metric.confusion, strict=False)
+        for given, number in zip(CLASS_NAMES[metric.metric], row, strict=True)
     )
-    return templates.get_template("report.html.jinja").render(
-        scope=scope,
-        evaluations=evaluations,
-        cohorts=cohorts,
-        figures=figures,
-        troubled=troubled,
-        settings=settings,
-        version=__version__,
-    )
+    write_table(folder / "confusion.csv", columns, confusions)
+
+
+def _write_figures(contents: Contents, folder: Path) -> Iterator[tuple[tuple[str, str], str]]:
+    """Yield each figure's file name, by its cohort and kind."""
+    for number, (cohort, columns) in enumerate(contents.cohorts.items(), start=1):
+        for kind, column in columns.items():
+            if any(metric.curve for metric in column.values()):
+                name = f"{kind}_{number}_{id_of(Path(cohort.replace('/', '_') + '.svg'))[:50]}.svg"
+                write_text(folder / name, draw_curves(kind, column))
+                yield (cohort, kind), name
+    histories = {name: outcome.history for name, outcome in contents.outcomes.items()}
+    for kind in HISTORY_LABELS if any(histories.values()) else ():
+        write_text(folder / f"{kind}.svg", draw_history(kind, histories))
+        yield ("", kind), f"{kind}.svg"
+
+
+def _lists(contents: Contents) -> dict[str, Any]:
+    """Return the slides and the patients, for the page's script to show one experiment at a time."""
+    rows, results = contents.rows.values(), {}
+    for name, outcome in contents.outcomes.items():
+        findings = [outcome.findings[row.slide] for row in rows]
+        results[name] = {
+            "slides": [
+                [
+                    outcome.categories.get(row.slide, ""),
+                    round(found.score, 4),
+                    round(found.largest.diameter_um / 1000, 2),
+                ]
+                if found.status == OK
+                else [found.status.partition(":")[0], None, None]
+                for row, found in zip(rows, findings, strict=True)
+            ],
+            "patients": [
+                [patient, cells["stage"] or cells["note"], cells["positive_nodes"]]
+                for patient, cells in outcome.patients.items()
+            ],
+        }
+    slides = [[row.slide, row.cohort, row.split, row.patient or "", row.label or "", row.node or ""] for row in rows]
+    return {"slides": slides, "results": results}

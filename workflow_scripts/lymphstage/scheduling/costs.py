@@ -57,8 +57,8 @@ def cost_of(plan: Plan, task: Task, on_gpu: bool) -> Cost:
             return Cost(60 + maps + mpx / mpx_per_second, BASE_MB + 3 * NETWORK_MB, 2200 if task.job != "folds" else 0)
         case "mask":
             return Cost(0.2 + 10 * gb, BASE_MB + 500 * gb, 0.1 * gb)
-        case "outlines" | "detect":
-            return Cost(0.1 + 0.5 * gb, BASE_MB + 500 * gb, 0.01)
+        case "outlines" | "detect" | "thumbnail":
+            return Cost(0.1 + gb, BASE_MB + 500 * gb, 0.1 + 0.5 * gb)
         case "cache" | "mine":
             experiment = plan.experiments[task.experiment] if task.experiment else plan.with_cache_key(task.key)
             stored_mb = min(experiment.method.cache.max_mb, 10 * tissue_mpx)

@@ -12,7 +12,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
-from lymphstage.project.settings import Resources, Section
+from lymphstage.project.run_settings import Resources
+from lymphstage.project.settings import Section
 
 
 class Machine(Section):

@@ -84,11 +84,13 @@ class Needs:
         inputs = _caches_of(experiment, rows) + _per_slide("mine", experiment, self._plan.mined_rows(experiment))
         inputs += [Task("fetch", key=experiment.backbone.key)] if experiment.backbone else []
         inputs += [task for parent in experiment.parents for task in _own(parent, "train")]
-        inputs += [task for parent in experiment.ewc for task in _own(parent, "fisher")]
+        rehearsed = experiment.parents[:1] if experiment.rehearses else []
+        inputs += [task for parent in (*experiment.ewc, *rehearsed) for task in _own(parent, "fisher")]
         recipe = {
             **method.model_dump(include={"tissue", "cache", "network", "augmentation"}),
             "training": method.training.model_dump(exclude=None if experiment.ewc else {"ewc_weight"}),
             "init": experiment.init and _model(experiment.init, experiment.init.folder.weights),
+            "rehearsal": [[method.rehearsal.share, _model(parent, parent.folder.rehearsal)] for parent in rehearsed],
             "source of hard negatives": experiment.hard_negatives,
             "ewc": [_model(parent, parent.folder.fisher) for parent in experiment.ewc],
             "slides": {row.slide: _cells(row, "split") | _truth(row) | {"mask": _content(row.mask)} for row in rows},
@@ -100,8 +102,9 @@ class Needs:
         inputs += _caches_of(experiment, self._plan.training_rows(experiment, Split.TRAIN))
         inputs += [task for parent in experiment.parents for task in _own(parent, "fisher")]
         parents = [_model(parent, parent.folder.fisher) for parent in experiment.parents]
-        recipe = {"fisher": experiment.method.fisher, "parents": parents}
-        return Needed(inputs, [experiment.model.folder.fisher], recipe)
+        folder, stored = experiment.model.folder, experiment.method.rehearsal.stored_patches
+        recipe = {"fisher": experiment.method.fisher, "parents": parents, "number of stored patches": stored}
+        return Needed(inputs, [folder.fisher, folder.rehearsal] if stored else [folder.fisher], recipe)
 
     def _map(self, experiment: Experiment, slide: SlideRow) -> Needed:
         model = experiment.model
@@ -118,6 +121,7 @@ class Needs:
     def _detect(self, experiment: Experiment, slide: SlideRow) -> Needed:
         names = experiment.name, slide.slide
         outputs = [self._results.detections(*names), self._results.finding(*names)]
+        outputs += self._results.exports(*names) + self._results.layers(*names)
         inputs = [Task("map", experiment.name, slide=slide.slide)]
         return Needed(inputs, outputs, {"detection": experiment.method.detection})
 
@@ -181,13 +185,18 @@ class Needs:
         }
         return Needed(inputs, [self._results.evaluation(experiment.name, scope)], recipe)
 
+    def _thumbnail(self, slide: SlideRow) -> Needed:
+        return Needed([], self._results.thumbnail(slide.slide), _pixels(slide))
+
     def _report(self, scope: str) -> Needed:
-        inputs = [Task("evaluate", name, scope=scope) for name in self._plan.experiments]
-        inputs += _outlines_of(self._plan.scored_rows(scope))
-        for experiment in self._plan.experiments.values():
-            inputs += _per_slide("detect", experiment, self._plan.reported_rows(scope))
-        outputs = [self._results.metrics(scope), self._results.report(scope)]
-        return Needed(inputs, outputs, {"experiments": list(self._plan.experiments)})
+        rows = self._plan.reported_rows(scope)
+        inputs = _outlines_of(rows) + [Task("thumbnail", slide=row.slide) for row in rows]
+        for name, experiment in self._plan.experiments.items():
+            inputs += [Task("evaluate", name, scope=scope), *_per_slide("detect", experiment, rows)]
+            inputs += [Task("stage", name)] if scope == TEST else []
+        outputs = [self._results.metrics(scope), self._results.report(scope), self._results.report_index(scope)]
+        slides = {row.slide: _cells(row, "split", "cohort", "label", "patient", "node") for row in rows}
+        return Needed(inputs, outputs, {"experiments": list(self._plan.experiments), "slides": slides})
 
 
 def _mask_of(experiment: Experiment, row: SlideRow) -> Task:

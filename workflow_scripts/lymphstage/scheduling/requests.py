@@ -2,7 +2,7 @@
 
 import math
 
-from lymphstage.project.settings import SlurmSettings
+from lymphstage.project.run_settings import SlurmSettings
 from lymphstage.scheduling.jobs import Job
 
 # The estimates are rough, and a node may be slow to start or to reach the slides.

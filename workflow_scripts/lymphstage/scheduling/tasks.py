@@ -29,6 +29,7 @@ KINDS = {
     "slide_networks": Kind("pair of slide networks"),
     "features": Kind("feature file"),
     "folds": Kind("cross-validation"),
+    "thumbnail": Kind("thumbnail"),
     "stager": Kind("stager"),
     "stage": Kind("stage table", tolerant=True),
     "evaluate": Kind("evaluation", tolerant=True),

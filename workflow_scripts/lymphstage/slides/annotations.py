@@ -6,7 +6,7 @@ from pathlib import Path
 import shapely
 
 from lymphstage.errors import SlideError
-from lymphstage.project.settings import OutlineSettings
+from lymphstage.project.run_settings import OutlineSettings
 from lymphstage.slides.frame import Frame
 from lymphstage.slides.geometry import polygons_of
 from lymphstage.slides.mask_files import read_tumour_mask

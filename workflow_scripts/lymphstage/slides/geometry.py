@@ -3,6 +3,7 @@
 Positions are (x, y) in micrometres from the outer corner of level 0's first pixel. Indices are (row, column).
 """
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -101,3 +102,16 @@ def traced(marked: np.ndarray, left: int = 0, top: int = 0) -> shapely.Geometry:
 def major_axis(region: np.ndarray) -> float:
     """Return, in cells, the major axis of the ellipse that has a region's second moments."""
     return 4 * float(np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(region), bias=True))[-1].clip(min=0)))
+
+
+def highest_of_blocks(values: np.ndarray, side: int) -> np.ndarray:
+    """Reduce a raster so that no small lesion fades."""
+    padded = np.pad(values, [(0, -each % side) for each in values.shape])
+    rows = functools.reduce(np.maximum, (padded[start::side] for start in range(side)))
+    return functools.reduce(np.maximum, (rows[:, start::side] for start in range(side)))
+
+
+def diameter(region: np.ndarray) -> float:
+    """Return, in cells, the distance between the two farthest centres plus half a cell at each end."""
+    hull = cv2.convexHull(np.argwhere(region).astype(np.int32)).reshape(-1, 2)
+    return float(np.hypot(*(hull - hull[:, None]).T).max()) + 1

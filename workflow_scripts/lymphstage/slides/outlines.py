@@ -7,7 +7,7 @@ import shapely
 
 from lymphstage.errors import SlideError
 from lymphstage.project.rows import SlideRow
-from lymphstage.project.settings import OutlineSettings
+from lymphstage.project.run_settings import OutlineSettings
 from lymphstage.slides.annotations import read_tumour
 from lymphstage.slides.frame import Frame
 from lymphstage.slides.geometry import Grid, polygons_of

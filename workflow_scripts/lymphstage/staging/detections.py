@@ -34,7 +34,7 @@ class Detections:
         """Read probability, x and y in level-0 pixels: in that order, or in the order that a header gives."""
         rows = read_plain_rows(path, f"The file {path}")
         values: list[tuple[float, float, float]] = []
-        order, width = [0, 1, 2], 3
+        order, width, cells = [0, 1, 2], 3, []
         for number, row in rows.items():
             numbers = list(map(_number, row))
             if not values and all(map(math.isnan, numbers)) and (len(row) >= 3 or number < max(rows)):
@@ -46,6 +46,11 @@ class Detections:
             if not (0 <= probability <= 1 and math.isfinite(x + y)) or any(row[width:]):
                 raise InputError(f"{path}, row {number}: {','.join(row)!r} is not a probability from 0 to 1, x and y")
             values.append((probability, x, y))
+            cells += [row[index] for index in order[1:]]
+        if cells and all(re.fullmatch(r"\d{1,3}([.,]\d{3})?", cell) for cell in cells) and not "".join(cells).isdigit():
+            raise InputError(
+                f"{path}: coordinates such as {max(cells, key=len)} may have thousands separators. Save them without"
+            )
         table = np.array(values, float).reshape(-1, 3)
         return cls(table[:, 0], (table[:, 1] + 0.5) * mpp, (table[:, 2] + 0.5) * mpp)
 

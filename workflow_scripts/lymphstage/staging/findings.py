@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
 from lymphstage.inference.maps import LikelihoodMap
+from lymphstage.slides.geometry import diameter
 from lymphstage.storage import read_json, write_json
 
 OK = "ok"
@@ -56,32 +57,39 @@ class Finding:
         return cls(largest=Region(**values.pop("largest")), **values)
 
 
+class Located(NamedTuple):
+    """A region with its cells, the corner of their box, and that box's diagonal."""
+
+    region: Region
+    inside: np.ndarray
+    top: int
+    left: int
+    diagonal_um: float
+
+
 def largest_region(heat: LikelihoodMap, threshold: float) -> Region:
-    """Return the 8-connected region with the largest diameter, or one of no size."""
-    return max((region for region, _ in regions_by_diameter(heat, threshold)), default=Region())
+    """Return the region with the largest diameter, or one of no size."""
+    return found.region if (found := locate_largest(heat, threshold)) else Region()
 
 
-def regions_by_diameter(heat: LikelihoodMap, threshold: float) -> Iterator[tuple[Region, np.ndarray]]:
-    """Yield regions with their cells, for as long as the next one could have the largest diameter."""
+def locate_largest(heat: LikelihoodMap, threshold: float) -> Located | None:
+    largest = None
+    for found in regions_of(heat, threshold):
+        if largest and found.diagonal_um < largest.region.diameter_um:
+            break
+        largest = found if not largest or found.region > largest.region else largest
+    return largest
+
+
+def regions_of(heat: LikelihoodMap, threshold: float) -> Iterator[Located]:
+    """Yield the 8-connected regions, those with the longest diagonal first."""
     spacing_um = heat.grid.spacing_um
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(heat.reaching(threshold).view(np.uint8))
     diagonals_um = (np.hypot(boxes[:, cv2.CC_STAT_WIDTH] - 1, boxes[:, cv2.CC_STAT_HEIGHT] - 1) + 1) * spacing_um
-    largest = Region()
     for label in 1 + np.argsort(-diagonals_um[1:]):
-        if diagonals_um[label] < largest.diameter_um:
-            break
         left, top, width, height, cells = boxes[label].tolist()
         window = np.s_[top : top + height, left : left + width]
         inside = labels[window] == label
         values = heat.likelihood[window][inside]
-        region = Region(
-            _diameter(inside) * spacing_um, cells * spacing_um**2, float(values.max()), float(values.mean())
-        )
-        largest = max(largest, region)
-        yield region, inside
-
-
-def _diameter(region: np.ndarray) -> float:
-    """Return, in cells, the distance between the two farthest centres plus half a cell at each end."""
-    hull = cv2.convexHull(np.argwhere(region).astype(np.int32)).reshape(-1, 2)
-    return float(np.hypot(*(hull - hull[:, None]).T).max()) + 1
+        region = Region(diameter(inside) * spacing_um, cells * spacing_um**2, float(values.max()), float(values.mean()))
+        yield Located(region, inside, top, left, diagonals_um[label])

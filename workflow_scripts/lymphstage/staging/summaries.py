@@ -11,7 +11,7 @@ from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.project.rows import Category
 from lymphstage.project.settings import StagerSettings
 from lymphstage.slides.geometry import bounding_window, major_axis
-from lymphstage.staging.findings import regions_by_diameter
+from lymphstage.staging.findings import locate_largest
 from lymphstage.storage import create_hdf5, open_hdf5
 
 # The categories that each stage tells apart. The first leaves the rest to the second.
@@ -40,9 +40,9 @@ def cleaned(heat: LikelihoodMap, radius_um: float) -> LikelihoodMap:
 
 def region_measures(heat: LikelihoodMap, threshold: float) -> np.ndarray:
     """Return the diameter, area, number of cells and major axis of the largest region."""
-    if not (found := max(regions_by_diameter(heat, threshold), key=lambda each: each[0], default=None)):
+    if not (found := locate_largest(heat, threshold)):
         return np.zeros(4)
-    region, inside = found
+    region, inside = found.region, found.inside
     return np.array([region.diameter_um, region.area_um2, inside.sum(), major_axis(inside) * heat.grid.spacing_um])
 
 

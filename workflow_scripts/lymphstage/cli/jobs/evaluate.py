@@ -3,6 +3,7 @@ from collections import defaultdict
 from lymphstage.cli.jobs.findings import faulty_outlines, load_described, load_findings
 from lymphstage.metrics.evaluation import Cohort, Evaluation
 from lymphstage.metrics.froc import Matches, match
+from lymphstage.metrics.lesions import count_by_size, largest_missed, surest_false_positives
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.paths import TEST
 from lymphstage.project.plan import Plan
@@ -28,13 +29,22 @@ def run(plan: Plan, experiment: Experiment, scope: str) -> None:
     members = defaultdict(list)
     for row in sorted(rows, key=lambda row: (row.split == Split.STAGE_VAL, row.cohort)):
         members[row.split.value if row.split == Split.STAGE_VAL else row.cohort].append(row)
-    metrics = []
+    metrics, sizes = [], []
+    everywhere: dict[str, Matches] = {}
     for cohort in (Cohort(name, slides, plan.metrics) for name, slides in members.items()):
         if cohort.name != Split.STAGE_VAL:
             usable = (row for row in cohort.rows if row.exhaustive and row.slide in scores and row.slide not in faulty)
             matches = {row.slide: matches_on(row) for row in usable}
             metrics += [cohort.froc(matches), cohort.auc(scores)]
+            sizes += list(count_by_size(cohort.name, matches))
+            everywhere |= matches
         if stager:
             metrics += [cohort.kappa(categories, plan.staged_datasets), cohort.slide_kappa(categories)]
-    evaluation = Evaluation(metrics=metrics, categories_from=stager.description if stager else None)
+    evaluation = Evaluation(
+        metrics=metrics,
+        categories_from=stager.description if stager else None,
+        sizes=sizes,
+        missed=largest_missed(everywhere),
+        false_positives=surest_false_positives(everywhere),
+    )
     evaluation.save(plan.results.evaluation(experiment.name, scope))

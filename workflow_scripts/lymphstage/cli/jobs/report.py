@@ -1,21 +1,41 @@
+import csv
+from pathlib import Path
+
 from lymphstage.cli.jobs.findings import faulty_outlines, load_findings
 from lymphstage.metrics.evaluation import Evaluation, write_metrics
+from lymphstage.project.experiments import Experiment
+from lymphstage.project.paths import TEST
 from lymphstage.project.plan import Plan
-from lymphstage.report.page import render
-from lymphstage.staging.findings import OK
-from lymphstage.storage import write_text
+from lymphstage.project.table import Cells
+from lymphstage.report.contents import Contents, Outcome
+from lymphstage.report.page import write_overview
+from lymphstage.report.slide_pages import write_slide_pages
+from lymphstage.storage import from_cell
 
 
 def run(plan: Plan, scope: str) -> None:
-    evaluations = {name: Evaluation.load(plan.results.evaluation(name, scope)) for name in plan.experiments}
-    troubled = {
-        slide: f"left out of FROC: {why}" for slide, why in faulty_outlines(plan, plan.scored_rows(scope)).items()
-    }
-    troubled |= {
-        slide: finding.status
-        for experiment in plan.experiments.values()
-        for slide, finding in load_findings(plan, experiment, plan.reported_rows(scope)).items()
-        if finding.status != OK
-    }
-    write_metrics(plan.results.metrics(scope), {name: each.metrics for name, each in evaluations.items()})
-    write_text(plan.results.report(scope), render(scope, evaluations, troubled, plan.metrics))
+    rows = plan.reported_rows(scope)
+    outcomes = {name: _outcome(plan, experiment, scope) for name, experiment in plan.experiments.items()}
+    contents = Contents(scope, {row.slide: row for row in rows}, outcomes, faulty_outlines(plan, rows), plan.metrics)
+    write_metrics(plan.results.metrics(scope), {name: each.evaluation.metrics for name, each in outcomes.items()})
+    write_overview(contents, plan.results)
+    write_slide_pages(contents, plan.results)
+
+
+def _outcome(plan: Plan, experiment: Experiment, scope: str) -> Outcome:
+    results, name = plan.results, experiment.name
+    slides, patients = (_rows(results.slides(name)), _rows(results.patients(name))) if scope == TEST else ([], [])
+    history = results.history(name)
+    return Outcome(
+        experiment,
+        Evaluation.load(results.evaluation(name, scope)),
+        load_findings(plan, experiment, plan.reported_rows(scope)),
+        {cells["slide"]: cells["category"] for cells in slides if cells["category"]},
+        {from_cell(cells["patient"]): cells for cells in patients},
+        _rows(history) if experiment.model.trained_here and history.exists() else [],
+    )
+
+
+def _rows(path: Path) -> list[Cells]:
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))

@@ -16,13 +16,14 @@ from lymphstage.scheduling.worker import training_key
 from lymphstage.storage import write_table
 from lymphstage.training.checkpoints import Checkpoint, Epoch
 from lymphstage.training.loop import fresh_network, train
+from lymphstage.training.rehearsal import load_sample
 
 
 def run(plan: Plan, experiment: Experiment) -> None:
     method, folder = experiment.method, experiment.model.folder
     backbone = plan.results.backbone(experiment.backbone.key) if experiment.backbone else None
     network = load_network(experiment.init.folder) if experiment.init else fresh_network(method, backbone)
-    training, validation = sampler(plan, experiment, Split.TRAIN, mined=True), sampler(plan, experiment, Split.VAL)
+    training, validation = sampler(plan, experiment, Split.TRAIN, enriched=True), sampler(plan, experiment, Split.VAL)
     card = _card(plan, experiment)
     key = training_key(plan, tasks.Task("train", experiment.name))
     checkpoint = Checkpoint(plan.results.checkpoint(experiment.name, key), plan.resources.checkpoint_seconds)
@@ -36,15 +37,19 @@ def run(plan: Plan, experiment: Experiment) -> None:
     shutil.rmtree(checkpoint.path.parent, ignore_errors=True)
 
 
-def sampler(plan: Plan, experiment: Experiment, split: Split, mined: bool = False) -> Sampler:
+def sampler(plan: Plan, experiment: Experiment, split: Split, enriched: bool = False) -> Sampler:
+    """Return the patches of a split, and if `enriched` also the hard negatives and the rehearsed ones."""
     key = experiment.cache_key
     caches: dict[str, list[PatchCache]] = {dataset: [] for dataset in experiment.datasets}
     for row in plan.training_rows(experiment, split):
         caches[row.dataset].append(PatchCache(plan.results.cache(key, row.slide)))
     hard = defaultdict(list)
-    for row in plan.mined_rows(experiment) if mined else ():
+    for row in plan.mined_rows(experiment) if enriched else ():
         hard[row.dataset].append(PatchCache(plan.results.hard_negatives(experiment.name, row.slide)))
-    return Sampler(caches, experiment.method, split, hard)
+    stored = []
+    if enriched and experiment.init and experiment.rehearses:
+        stored = load_sample(experiment.init.folder.rehearsal, experiment.method.reach_px)
+    return Sampler(caches, experiment.method, split, hard, stored)
 
 
 def _protected_tasks(experiment: Experiment) -> list[Task]:

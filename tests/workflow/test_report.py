@@ -1,0 +1,66 @@
+"""The report as a reader meets it: copied elsewhere, in a browser without a network."""
+
+import shutil
+from zipfile import ZipFile
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+NASTY = "<script>alert(1)</script>"
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on the PATH")
+    with sync_playwright() as playwright:
+        page, faults = playwright.chromium.launch(executable_path=chromium).new_page(offline=True), []
+        for event in ("pageerror", "dialog", "requestfailed"):
+            page.on(event, lambda fault: faults.append(fault))
+        yield page
+        assert not faults
+
+
+def test_a_reader_sorts_the_list_opens_a_slide_and_toggles_a_layer(project, page, tmp_path):
+    project.add("blank", "predict")
+    project.edit_sheet(lambda text: text.replace("patient b", NASTY).replace("annotation\n", "annotation,cohort\n"))
+    project.edit_sheet(lambda text: text.replace("ill.xml", f"ill.xml,{NASTY}"))
+    project.run()
+    copy = shutil.copytree(project.results / "report", tmp_path / "sent")
+    for path in (project.results / "report.html", copy / "index.html"):
+        page.goto(path.as_uri())
+        expect(page.locator("h3", has_text=NASTY)).to_be_visible()
+        expect(page.locator("#patient-list td", has_text=NASTY)).to_be_visible()
+        assert page.evaluate("[...document.querySelectorAll('.plot img')].every(image => image.naturalWidth)")
+    shutil.rmtree(project.results)
+
+    expect(page.locator(".warning")).to_contain_text("blank: no tissue found")
+    slides = page.locator("#slide-list tbody a")
+    expect(slides).to_have_text(["blank", "healthy", "ill"])
+    page.get_by_role("button", name="Score").dblclick()
+    expect(slides).to_have_text(["blank", "ill", "healthy"])
+    page.select_option("#experiment", "adapted")
+    slides.filter(has_text="ill").click()
+
+    expect(page.locator("#experiment")).to_have_value("adapted")
+    expect(page.locator("h2")).to_have_text(f"Patient {NASTY}")
+    page.select_option("#experiment", "source")
+    expect(page.get_by_text("largest lesion").first).to_contain_text("0.3")
+    for layer in ("map", "mask", "outlines", "detections"):
+        before = page.locator("svg").screenshot()
+        page.uncheck(f"#show-{layer}")
+        assert page.locator("svg").screenshot() != before
+
+
+def test_the_report_compares_an_experiment_with_its_parent_and_states_its_settings(finished):
+    froc = {row["experiment"]: float(row["value"]) for row in finished.table("metrics.csv") if row["metric"] == "froc"}
+    found = finished.table("report/test/differences.csv")[0]
+    assert (found["parent"], float(found["difference"])) == ("source", froc["adapted"] - froc["source"])
+    sizes = [row for row in finished.table("report/test/sensitivity.csv") if row["experiment"] == "source"]
+    assert [(row["lesions"], row["found"]) for row in sizes] == [("0", "0"), ("2", "2"), ("0", "0")]
+    assert "800 patches of 407 px" in (finished.results / "report.html").read_text()
+
+
+def test_snakemakes_own_report_holds_the_metrics(project):
+    project.run("--report", "own.zip")
+    assert any(name.endswith("metrics.csv") for name in ZipFile(project.folder / "own.zip").namelist())

@@ -1,0 +1,60 @@
+"""The settings that hold for a whole project, and that no experiment overrides."""
+
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from lymphstage.project.settings import STRIDE_PX, Name, OneOrMore, Section
+
+Classes = Annotated[tuple[Name, ...], OneOrMore]
+
+
+class OutlineSettings(Section):
+    tumour: Classes = Field((), description="Further classes that are tumour")
+    exclusion: Classes = Field((), description="Further classes that are cut out of the tumour")
+    ignored: Classes = Field((), description="Classes that mean nothing here")
+
+    @model_validator(mode="after")
+    def _each_has_one_role(self) -> Self:
+        if twice := [name for name, n in Counter(name for _, names in self for name in set(names)).items() if n > 1]:
+            raise ValueError(f"the class {twice[0]!r} is in more than one list")
+        return self
+
+
+class MetricSettings(Section):
+    bootstrap_samples: int = Field(1000, ge=20, description="Resamplings behind each 95% interval")
+    seed: int = Field(0, ge=0, description="Seeds the resampling")
+
+
+class Resources(Section):
+    training_threads: int = Field(8, ge=1, description="Cores of a training or Fisher job")
+    map_threads: int = Field(8, ge=1, description="Cores of a map job")
+    device: Literal["auto", "cpu"] = Field(
+        "auto", description="`auto` gives each network job a GPU, on a cluster or where there is one; `cpu` never does"
+    )
+    cpu_fallback: bool = Field(False, description="Let a job that cannot use its GPU go on without it, and not fail")
+    pack_minutes: float = Field(15.0, gt=0, description="Estimated length of a job that works through several slides")
+    checkpoint_seconds: float = Field(120.0, ge=0, description="Time between a training's checkpoints")
+    tile_px: int | None = Field(
+        None, ge=STRIDE_PX, description="Largest side that one pass maps; by default 1920, or 4096 on a GPU"
+    )
+
+
+class SlurmSettings(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    account: str | None = Field(None, description="The account to charge")
+    cpu_partition: str | None = Field(None, description="For jobs without a GPU; by default the cluster's default")
+    gpu_partition: str | None = Field(None, description="For jobs with one")
+    gpu_model: str | None = Field(None, description="The kind of GPU, as in `--gpus=a100:1`; by default any")
+    max_hours: float = Field(24.0, gt=0, description="The longest run time to ask for. Longer trainings resume")
+
+    @property
+    def resource_names(self) -> list[str]:
+        """The resources that rules state. Those that are not set here are left to `--default-resources`."""
+        given = {
+            "slurm_account": self.account,
+            "slurm_partition": self.cpu_partition or self.gpu_partition,
+            "gpu_model": self.gpu_model,
+        }
+        return ["gpu", "mem_mb", "runtime", *(name for name, value in given.items() if value)]

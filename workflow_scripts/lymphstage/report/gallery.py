@@ -1,0 +1,31 @@
+"""Crops of the most confident false positives, and of the largest missed lesions."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from lymphstage.metrics.lesions import Spot
+from lymphstage.report.contents import Contents
+from lymphstage.report.pictures import crop
+from lymphstage.slides.reader import Slide
+
+
+class Shown(NamedTuple):
+    spot: Spot
+    file: str
+    side_um: float
+
+
+def write_gallery(contents: Contents, folder: Path) -> dict[tuple[str, str], list[Shown]]:
+    """Return the crops by experiment and kind."""
+    gallery = defaultdict(list)
+    for name, outcome in contents.outcomes.items():
+        evaluation, spacing_um = outcome.evaluation, outcome.experiment.method.network.spacing_um
+        for kind, spots in (("missed", evaluation.missed), ("false", evaluation.false_positives)):
+            for number, spot in enumerate(spots):
+                row, file = contents.rows[spot.slide], f"crops/{name}/{kind}_{number}.jpg"
+                with Slide(row.file.path, row.mpp) as slide:
+                    picture = crop(slide, spacing_um, spot.x_um, spot.y_um)
+                picture.save(folder / file)
+                gallery[name, kind].append(Shown(spot, file, picture.grid.shape[0] * picture.grid.spacing_um))
+    return gallery

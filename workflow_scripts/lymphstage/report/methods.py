@@ -1,0 +1,62 @@
+"""The methods section, written from the settings that an experiment ran with."""
+
+from collections.abc import Iterator
+
+from lymphstage.project.experiments import Experiment
+from lymphstage.project.settings import RANDOM, Method
+from lymphstage.words import counted
+
+
+def describe(experiment: Experiment) -> str:
+    method, network = experiment.method, experiment.method.network
+    tissue = "a tissue-background network" if method.tissue.method == "network" else "Otsu's threshold on chroma"
+    detector = network.architecture if network.from_timm else "a valid-padding DenseNet"
+    stain = ", after stain normalisation" if network.normalise_stain else ""
+    orientations = (
+        "from one orientation" if method.inference.orientations == 1 else "the geometric mean of 8 orientations"
+    )
+    sentences = [
+        f"Tissue was found by {tissue}, unless the sheet gave a mask.",
+        f"The detector is {detector} that sees {network.patch_px} px at {network.spacing_um:g} µm per pixel{stain}.",
+        *(_training(experiment) if experiment.model.trained_here else ["It was applied as it came, without training."]),
+        f"Maps have a stride of {network.stride_px} px, and are {orientations}.",
+        f"Detections are their peaks from {method.detection.threshold:g} up, {method.detection.radius_um:g} µm apart.",
+    ]
+    return " ".join(sentences)
+
+
+def _training(experiment: Experiment) -> Iterator[str]:
+    method, training = experiment.method, experiment.method.training
+    start = "pretrained weights" if method.network.from_timm and method.network.weights != RANDOM else "random weights"
+    if experiment.init:
+        start = experiment.init.name if experiment.init.trained_here else "a model from elsewhere"
+    label = "their central pixel" if training.label == "centre" else f"a tumour share of {training.tumour_area:.0%}"
+    length = (
+        f"at most {counted(training.max_epochs, 'epoch')}"
+        if training.max_epochs
+        else "as many epochs as improved validation"
+    )
+    yield (
+        f"It was trained on {', '.join(experiment.datasets)}, from {start}, for {length}, each of "
+        f"{training.epoch_patches:,} patches of {method.crop_px} px. They came in batches of {training.batch_size}, "
+        f"were labelled by {label}, and {training.tumour_share:.0%} were centred on tumour."
+    )
+    optimiser = "Adam" if training.optimiser == "adam" else "RMSProp"
+    rate = f"a rate of {training.learning_rate:g} on the {training.schedule} schedule"
+    yield f"{optimiser} had {rate}, and the seed was {training.seed}."
+    if used := list(_additions(experiment, method)):
+        yield f"Training also used {'; '.join(used)}."
+
+
+def _additions(experiment: Experiment, method: Method) -> Iterator[str]:
+    training = method.training
+    if experiment.ewc:
+        yield f"elastic weight consolidation with φ = {training.ewc_weight:g}"
+    if not training.batch_norm_momentum:
+        yield "frozen batch-norm statistics"
+    if training.frozen_encoder:
+        yield "a frozen encoder"
+    if experiment.hard_negatives:
+        yield f"the false positives of {experiment.hard_negatives} as hard negatives"
+    if experiment.rehearses:
+        yield f"stored patches of earlier tasks as {method.rehearsal.share:.0%} of all patches"

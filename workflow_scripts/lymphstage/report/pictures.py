@@ -1,0 +1,115 @@
+"""Pictures of a slide: its thumbnail, the layers over it, and crops."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from lymphstage.inference.maps import LikelihoodMap
+from lymphstage.slides.geometry import Grid, bounding_window, highest_of_blocks, shape_of
+from lymphstage.slides.reader import Slide
+from lymphstage.staging.detections import Detections
+from lymphstage.storage import atomic, read_json, write_json
+
+THUMBNAIL_PX, LAYER_PX, CROP_PX = 2048, 1024, 320
+# From nothing, through blue, to yellow at 0.5 and red at 1.
+HEAT_STOPS = {
+    0: (0, 90, 255, 0),
+    0.1: (0, 90, 255, 0),
+    0.49: (0, 190, 255, 130),
+    0.5: (255, 230, 0, 170),
+    1: (230, 0, 0, 190),
+}
+HEAT_COLOURS = np.stack(
+    [np.interp(np.arange(256) / 255, list(HEAT_STOPS), each) for each in np.transpose(list(HEAT_STOPS.values()))], 1
+).astype(np.uint8)
+MASK_COLOUR = (0, 110, 110, 255)
+
+
+class Placed(NamedTuple):
+    """RGB or RGBA pixels, and where they lie on the slide."""
+
+    pixels: np.ndarray
+    grid: Grid
+
+    def save(self, path: Path) -> None:
+        with atomic(path) as scratch:
+            Image.fromarray(self.pixels).save(scratch, "PNG" if path.suffix == ".png" else "JPEG", quality=85)
+
+
+class Box(NamedTuple):
+    """A picture's place, in micrometres."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def of(cls, grid: Grid) -> Self:
+        return cls(*grid.origin_um, grid.shape[1] * grid.spacing_um, grid.shape[0] * grid.spacing_um)
+
+    def save(self, path: Path) -> None:
+        write_json(path, "box", self._asdict())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**read_json(path, "box"))
+
+
+def save_placed(paths: Sequence[Path], pictures: Sequence[Placed]) -> None:
+    """Write pictures of one place, and last that place."""
+    for path, picture in zip(paths[:-1], pictures, strict=True):
+        picture.save(path)
+    Box.of(pictures[0].grid).save(paths[-1])
+
+
+def thumbnail(slide: Slide) -> Placed:
+    view = slide.view(max(max(slide.frame.bounds_px[2:]) / THUMBNAIL_PX, 1) * slide.mpp)
+    return Placed(view.read(0, 0, view.grid.shape), view.grid)
+
+
+def layers(heat: LikelihoodMap) -> tuple[Placed, Placed]:
+    """Return the map in colour and the edge of the mapped tissue, both cut to the tissue."""
+    whole = slice(0, heat.grid.shape[0]), slice(0, heat.grid.shape[1])
+    window = bounding_window(heat.likelihood > 0, whole) or whole
+    step = math.ceil(max(shape_of(window)) / LAYER_PX)
+    likelihood = highest_of_blocks(heat.likelihood[window], step)
+    origin_um = heat.grid.part(window[0].start, window[1].start, (0, 0)).origin_um
+    grid = Grid(heat.grid.spacing_um * step, (likelihood.shape[0], likelihood.shape[1]), origin_um)
+    # Enlarged first, a coarse map gets as thin an edge as a fine one.
+    zoom = LAYER_PX // max(likelihood.shape)
+    tissue = (likelihood > 0).view(np.uint8).repeat(zoom, axis=0).repeat(zoom, axis=1)
+    edge = tissue - cv2.erode(tissue, np.ones((5, 5), np.uint8), borderValue=(0,))
+    colours = HEAT_COLOURS[(likelihood * 255).round().astype(np.uint8)]
+    return Placed(colours, grid), Placed(
+        edge[..., None] * np.array(MASK_COLOUR, np.uint8),
+        Grid(grid.spacing_um / zoom, (edge.shape[0], edge.shape[1]), origin_um),
+    )
+
+
+def overlay(base: Placed, heat: LikelihoodMap, detections: Detections) -> Placed:
+    """Return a thumbnail with the map over it, and a ring around each detection."""
+    colours, grid = layers(heat)[0]
+    scale, shift = (
+        grid.spacing_um / base.grid.spacing_um,
+        np.subtract(grid.origin_um, base.grid.origin_um) / base.grid.spacing_um,
+    )
+    placing = np.column_stack([scale * np.eye(2), shift + (scale - 1) / 2])
+    placed = cv2.warpAffine(colours, placing, base.grid.shape[::-1], flags=cv2.INTER_NEAREST)
+    blended = np.array(
+        Image.alpha_composite(Image.fromarray(base.pixels).convert("RGBA"), Image.fromarray(placed)).convert("RGB")
+    )
+    for row, column in zip(*base.grid.cells_at(detections.x_um, detections.y_um), strict=True):
+        cv2.circle(blended, (int(column), int(row)), 10, (0, 0, 0), 2, cv2.LINE_AA)
+    return Placed(blended, base.grid)
+
+
+def crop(slide: Slide, spacing_um: float, x_um: float, y_um: float) -> Placed:
+    view = slide.view(spacing_um)
+    top, left = (int(each) - CROP_PX // 2 for each in view.grid.cells_at(np.array(x_um), np.array(y_um)))
+    return Placed(view.read(top, left, (CROP_PX, CROP_PX)), view.grid.part(top, left, (CROP_PX, CROP_PX)))

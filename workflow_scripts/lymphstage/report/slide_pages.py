@@ -1,0 +1,74 @@
+"""A page for each slide, which a browser loads only when it is opened."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import shapely
+
+from lymphstage.project.paths import Results
+from lymphstage.project.rows import SlideRow
+from lymphstage.report.contents import Contents
+from lymphstage.report.page import TEMPLATES
+from lymphstage.report.pictures import Box
+from lymphstage.slides.geometry import polygons_of
+from lymphstage.slides.outlines import load_tumour
+from lymphstage.staging.detections import Detections
+from lymphstage.storage import write_text
+
+MAX_DETECTIONS = 1000
+SCALE_BARS_UM = (10_000, 5000, 2000, 1000, 500, 200, 100, 50)
+MARGIN = 0.06
+
+
+def write_slide_pages(contents: Contents, results: Results) -> None:
+    template, nodes, troubled = TEMPLATES.get_template("slide.html.jinja"), defaultdict(list), contents.troubled
+    for row in contents.rows.values():
+        nodes[row.patient].append(row)
+    for slide, row in contents.rows.items():
+        siblings: Sequence[SlideRow] = nodes[row.patient] if row.patient else ()
+        page = template.render(
+            row=row,
+            contents=contents,
+            trouble=troubled.get(slide),
+            nodes=siblings,
+            index=results.report_index(contents.scope).name,
+            scene=_scene(contents, results, row),
+        )
+        write_text(results.report_folder / contents.scope / f"slides/{slide}.html", page)
+
+
+def _scene(contents: Contents, results: Results, row: SlideRow) -> Mapping[str, Any] | None:
+    """Return what to draw, in micrometres, or None for a slide that could not be read."""
+    if not (place := results.thumbnail(row.slide)[-1]).exists():
+        return None
+    has_outlines = row.annotation and row.slide not in contents.faulty_outlines
+    tumour = load_tumour(row, results.outlines(row.slide)) if has_outlines else shapely.Polygon()
+    drawn, shown = {}, [tumour]
+    for name, outcome in contents.outcomes.items():
+        if not (finding := outcome.findings[row.slide]).failed:
+            box = Box.load(results.layers(name, row.slide)[-1])
+            found = Detections.load(results.detections(name, row.slide), finding.mpp)
+            drawn[name] = box, list(zip(found.probability, found.x_um, found.y_um, strict=True))[:MAX_DETECTIONS]
+            shown.append(shapely.box(box.x, box.y, box.x + box.width, box.y + box.height))
+    whole = Box.load(place)
+    left, top, right, bottom = (
+        shapely.total_bounds(shown) if drawn else (whole.x, whole.y, whole.x + whole.width, whole.y + whole.height)
+    )
+    unit = max(right - left, bottom - top)
+    view = Box(
+        left - MARGIN * unit, top - MARGIN * unit, right - left + 2 * MARGIN * unit, bottom - top + 2 * MARGIN * unit
+    )
+    rings = [
+        ring for polygon in polygons_of(shapely.simplify(tumour, unit / 4000)) for ring in shapely.get_rings(polygon)
+    ]
+    return {
+        "thumbnail": whole,
+        "view": view,
+        "unit": unit / 100,
+        "experiments": drawn,
+        "outlines": "".join(
+            "M" + "L".join(f"{x:.0f} {y:.0f}" for x, y in shapely.get_coordinates(ring)) + "Z" for ring in rings
+        ),
+        "bar_um": next((length for length in SCALE_BARS_UM if length < view.width / 3), SCALE_BARS_UM[-1]),
+    }
