@@ -26,7 +26,15 @@ experiments:
       input_px: 224  # chosen
       step_px: 128  # chosen
     augmentation:  # random crops and rotations alone
-      {rotate: true, shift_px: 16, scale: [1, 1], hue: 0, saturation: 0, brightness: 0, contrast: [1, 1], noise: 0, blur_px: 0}
+      rotate: true
+      shift_px: 16
+      scale: [1, 1]
+      hue: 0
+      saturation: 0
+      brightness: 0
+      contrast: [1, 1]
+      noise: 0
+      blur_px: 0
     training:
       label: area
       tumour_area: 0.4
@@ -37,7 +45,13 @@ experiments:
       schedule: halving
       halving_patches: 2000000
     inference: {orientations: 1}
-    stager: {method: two_stage, architecture: vgg16.tv_in1k, trees: 25000, features_per_split: 64, min_samples_split: 5, folds: 5}
+    stager:
+      method: two_stage
+      architecture: vgg16.tv_in1k
+      trees: 25000
+      features_per_split: 64
+      min_samples_split: 5
+      folds: 5
 
 # Patients of other datasets get node counts, and no breast stage.
 staging_schemes:

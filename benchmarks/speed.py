@@ -1,4 +1,4 @@
-"""Print every speed figure of docs/benchmarks.md, with its ratio to a baseline from the same run."""
+"""Print every speed figure of docs/speed.md, with its ratio to a baseline from the same run."""
 
 import argparse
 import json

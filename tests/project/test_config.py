@@ -6,7 +6,7 @@ import pytest
 from factories import row_of
 from lymphstage.errors import InputError
 from lymphstage.project.config import check_config, merged, read_yaml
-from lymphstage.project.data_checks import data_faults
+from lymphstage.project.data_checks import data_faults, with_usable_stager
 from lymphstage.project.experiments import resolve_experiments
 from lymphstage.project.settings import Method
 
@@ -105,6 +105,21 @@ def test_an_experiment_needs_outlined_training_and_validation_slides():
         "experiments.generic_1.datasets: 'breast' has no val slide with tumour outlines",
         "experiments.generic_1.datasets: the sheet has no dataset 'colon', only breast",
     ]
+
+
+@pytest.mark.parametrize(("labels", "two_stages"), [("negative itc micro macro", True), ("negative micro", False)])
+def test_two_stages_give_way_to_the_size_rules_where_a_category_is_missing(labels, two_stages, caplog):
+    rows = [row_of(label, split="stage_train", label=label) for label in labels.split()]
+    assert with_usable_stager(resolve()["deepcare"], rows).method.stager.reads_maps == two_stages
+    assert ("need itc/macro stage_train slides" in caplog.text) != two_stages
+
+
+def test_the_stored_settings_name_no_local_file(tmp_path):
+    (weights := tmp_path / "tissue.safetensors").touch()
+    local = {"network": {"architecture": "resnet18", "weights": str(weights)}, "stager": {"weights": str(weights)}}
+    (experiment,) = resolve(experiments={"a": ONE | local | {"tissue": {"model": str(tmp_path)}}}).values()
+    assert (experiment.backbone.file, experiment.tissue_model.path) == (weights, weights)
+    assert str(tmp_path) not in experiment.method.model_dump_json()
 
 
 def test_the_reference_page_is_up_to_date():

@@ -61,3 +61,10 @@ def test_a_job_that_stays_preempted_has_ended_and_a_requeued_one_has_not():
     reworded = EndedStates()
     polls = [reworded({"1": "PREEMPTED", "2": state}) for state in ("PREEMPTED", "PENDING", "PREEMPTED")]
     assert (polls[1]["1"], polls[2]) == ("PREEMPTED", {"1": "CANCELLED", "2": "PREEMPTED"})
+
+
+def test_the_slurm_profile_plans_by_its_bare_name_in_a_clone(project):
+    (project.folder / "slurm").symlink_to(snakefile().with_name("slurm"))
+    project.configure(slurm={"gpu_partition": "big"})
+    done = project.call("snakemake", "--snakefile", snakefile(), "--profile", "slurm", "-n", "--forcerun", "map")
+    assert (done.returncode, "map source, 2 slides (healthy, ill): forced" in done.stdout) == (0, True), done.stderr

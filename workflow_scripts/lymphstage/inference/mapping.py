@@ -27,7 +27,7 @@ from lymphstage.slides.tissue import TissueMask
 
 # Whether to mirror, and how many quarter turns follow.
 ORIENTATIONS = [(mirror, turns) for mirror in (False, True) for turns in range(4)]
-TILE_PX = {"cpu": 1920, "cuda": 4096}
+TILE_PX = {"cpu": 2048, "cuda": 4096}
 # The pixels that could be mapped in the time that it takes to start a pass.
 OVERHEAD_PX = {"cpu": 10_000, "cuda": 2_000_000}
 # The best cells of this many blocks are finished first, to learn how low the slide's maximum can be.

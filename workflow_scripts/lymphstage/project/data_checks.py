@@ -1,13 +1,17 @@
 """Whether the sheet has what an experiment needs."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.rows import Category, SlideRow, Split
+from lymphstage.project.settings import StagerSettings
+
+log = logging.getLogger(__name__)
 
 
 def data_faults(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
-    for check in (_missing_patches, _missing_categories, _missing_masks, _scored_training_slides):
+    for check in (_missing_patches, _missing_masks, _scored_training_slides):
         yield from (f"experiments.{experiment.name}{fault}" for fault in check(experiment, rows))
 
 
@@ -22,13 +26,6 @@ def _missing_patches(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterat
                 yield f".datasets: {dataset!r} has no {split} slide with tumour outlines"
             elif not any(row.exhaustive for row in slides):
                 yield f".datasets: {dataset!r} has no {split} slide that is negative or exhaustively outlined"
-
-
-def _missing_categories(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
-    if experiment.model.trained_here and experiment.method.stager.reads_maps:
-        seen = {row.category for row in rows if row.split == Split.STAGE_TRAIN}
-        if unseen := [category for category in Category if category not in seen]:
-            yield f".stager: `two_stage` learns from stage_train slides, and the sheet has no {'/'.join(unseen)} one"
 
 
 def _missing_masks(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
@@ -46,3 +43,14 @@ def _scored_training_slides(experiment: Experiment, rows: Sequence[SlideRow]) ->
             for row in rows:
                 if row.split in (Split.STAGE_VAL, Split.TEST) and row.file.fingerprint in seen:
                     yield f": {model.path} was trained on the {row.split} slide {row.slide}, which leaks"
+
+
+def with_usable_stager(experiment: Experiment, rows: Sequence[SlideRow]) -> Experiment:
+    """Without stage_train slides of each category the size rules apply, so no slide network needs to be trained."""
+    seen = {row.category for row in rows if row.split == Split.STAGE_TRAIN}
+    if not experiment.slide_backbone or not (unseen := [category for category in Category if category not in seen]):
+        return experiment
+    lacking = "/".join(unseen)
+    log.warning("%s will use the size rules: its two stages need %s stage_train slides", experiment.name, lacking)
+    method = experiment.method.model_copy(update={"stager": StagerSettings()})
+    return experiment.model_copy(update={"method": method, "slide_backbone": None})

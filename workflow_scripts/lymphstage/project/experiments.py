@@ -12,7 +12,7 @@ from lymphstage.project.hashes import key_of
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.paths import Results
 from lymphstage.project.rows import ID_PATTERN, ID_RULE, Source
-from lymphstage.project.settings import RANDOM, Application, Method, Section
+from lymphstage.project.settings import PRETRAINED, RANDOM, Application, Method, Section
 from lymphstage.project.sources import Backbone, ModelSource, local_file
 
 APPLIED_SECTIONS = {"tissue", "inference", "detection"}
@@ -130,8 +130,9 @@ def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[st
     slide_backbone = Backbone.of(method.stager) if method.stager.reads_maps else None
     method, tissue_model = _take_tissue_model(method)
     # Settings are stored in the model folder, which names no path.
-    for section, each in (("network", backbone), ("stager", slide_backbone)):
-        method = _with(method, section, weights=each.weights) if each else method
+    method = _with(method, "stager", weights=slide_backbone.weights if slide_backbone else PRETRAINED)
+    if not init:
+        method = _with(method, "network", weights=backbone.weights if backbone else PRETRAINED)
     return Experiment(
         name=name,
         method=method,

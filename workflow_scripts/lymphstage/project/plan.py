@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from lymphstage.errors import refuse
 from lymphstage.project.config import check_config
-from lymphstage.project.data_checks import data_faults
+from lymphstage.project.data_checks import data_faults, with_usable_stager
 from lymphstage.project.experiments import Experiment, resolve_experiments
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.paths import TEST, Results
@@ -37,7 +37,7 @@ class Plan(Section):
         return cls(
             results=results,
             slides={row.slide: row for row in rows},
-            experiments=experiments,
+            experiments={name: with_usable_stager(each, rows) for name, each in experiments.items()},
             staged_datasets=tuple(sorted(name for name, scheme in config.staging_schemes.items() if scheme == "pn")),
             outlines=config.outlines,
             metrics=config.metrics,
