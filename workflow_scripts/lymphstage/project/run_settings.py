@@ -37,7 +37,7 @@ class Resources(Section):
     pack_minutes: float = Field(15.0, gt=0, description="Estimated length of a job that works through several slides")
     checkpoint_seconds: float = Field(120.0, ge=0, description="Time between a training's checkpoints")
     tile_px: int | None = Field(
-        None, ge=STRIDE_PX, description="Largest side that one pass maps; by default 1920, or 4096 on a GPU"
+        None, ge=STRIDE_PX, description="Largest side that one pass maps; by default 2048, or 4096 on a GPU"
     )
 
 
