@@ -33,9 +33,9 @@ def test_only_networks_get_a_gpu(plan_of, device, with_gpu):
     assert {job.first.job for job in jobs_of(plan_of(1, resources={"device": device})) if job.gpu} == with_gpu
 
 
-def test_a_workstation_has_a_pack_for_each_gpu(plan_of):
+def test_a_workstation_has_a_pack_and_cores_for_each_gpu(plan_of):
     jobs = jobs_of(plan_of(6, experiments=ONE), Machine(cores=16, gpus=("0", "1", "2")))
-    assert [len(job.slides) for job in jobs if job.first.job == "map"] == [2, 2, 2]
+    assert [(len(job.slides), job.threads) for job in jobs if job.first.job == "map"] == [(2, 5)] * 3
 
 
 def test_requests_follow_the_size_and_grow_on_retry_up_to_the_sites_limit(plan_of):

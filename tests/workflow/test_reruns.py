@@ -40,7 +40,7 @@ def test_a_new_test_slide_runs_its_own_jobs_and_the_summaries(project):
     before = project.times()
     project.run()
     changed = {path for path, written in project.times().items() if before.get(path) != written}
-    assert {path.stem for path in changed} == {"blank", "slides", "patients", "test"}
+    assert {path.stem for path in changed} == {"blank", "slides", "patients", "camelyon17", "test"}
     assert project.pending() == {}
 
 

@@ -53,7 +53,7 @@ def pack(plan: Plan, pending: Mapping[Task, Pending], machine: Machine) -> list[
             summary=summarise(tasks, pending),
             cost=Cost(sum(seconds), max(mem_mb), sum(disk_mb)),
             gpu=uses_gpus and runs_network(plan, tasks[0]),
-            threads=_threads(plan, tasks[0]),
+            threads=_threads(plan, tasks[0], machine),
             after=tuple(dict.fromkeys(outputs[earlier] for task in tasks for earlier in pending[task].after)),
             output=outputs[tasks[0]],
         )
@@ -71,10 +71,12 @@ def summarise(tasks: list[Task], pending: Mapping[Task, Pending]) -> str:
     return f"{title}, {counted(len(tasks), 'slide')} ({listed([task.slide for task in tasks])}): {why}"
 
 
-def _threads(plan: Plan, task: Task) -> int:
+def _threads(plan: Plan, task: Task, machine: Machine) -> int:
     if not runs_network(plan, task):
         return 1
-    return plan.resources.map_threads if task.slide else plan.resources.training_threads
+    threads = plan.resources.map_threads if task.slide else plan.resources.training_threads
+    # No GPU should wait because another's job holds all the cores.
+    return min(threads, max(machine.cores // len(machine.gpus), 1)) if machine.gpus else threads
 
 
 def _output(plan: Plan, task: Task) -> Path:
@@ -94,7 +96,7 @@ def _alike(plan: Plan, pending: Mapping[Task, Pending]) -> list[list[Task]]:
 def _split(tasks: list[Task], costs: Mapping[Task, Cost], plan: Plan, machine: Machine) -> Iterator[list[Task]]:
     """Cut tasks into packs of even length, and into enough of them to keep one computer busy."""
     total = sum(costs[task].seconds for task in tasks)
-    lanes = (runs_network(plan, tasks[0]) and len(machine.gpus)) or machine.cores // _threads(plan, tasks[0])
+    lanes = (runs_network(plan, tasks[0]) and len(machine.gpus)) or machine.cores // _threads(plan, tasks[0], machine)
     count = max(math.ceil(total / 60 / plan.resources.pack_minutes), min(lanes, int(total / MIN_PACK_SECONDS)), 1)
     packs, elapsed = defaultdict(list), 0.0
     for task in tasks:
