@@ -101,6 +101,6 @@ def test_patches_are_stored_only_on_request_and_then_rehearsed(project):
     experiments["source"]["rehearsal"] = {"stored_patches": 3}
     project.configure(experiments=experiments)
     assert project.pending()["train"] == 1
-    project.run("--until", "fisher")
+    project.run("my results/experiments/adapted/model/fisher.safetensors")
     assert [path.parts[-3] for path in project.results.glob("experiments/*/model/rehearsal.*")] == ["source"]
     assert weights() != before
