@@ -9,7 +9,6 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 import numpy as np
 import shapely
 import tifffile
-from shapely.geometry import mapping
 
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.slides.geometry import highest_of_blocks, polygons_of, traced
@@ -55,7 +54,7 @@ def _write_geojson(path: Path, heat: LikelihoodMap, lesions: Sequence[Lesion], d
     def feature(shape_um: shapely.Geometry, measurements: dict[str, float]) -> dict[str, Any]:
         shape = shapely.transform(shape_um, lambda xy: ((xy - heat.shown_from_um) / heat.mpp).round(2))
         properties = {"objectType": "annotation", "classification": TUMOUR_CLASS, "measurements": measurements}
-        return {"type": "Feature", "geometry": mapping(shape), "properties": properties}
+        return {"type": "Feature", "geometry": json.loads(shapely.to_geojson(shape)), "properties": properties}
 
     features = []
     for region, area_um in lesions:
