@@ -103,3 +103,17 @@ def patch_detector(folder):
     network = fresh_network(Method(network=settings), folder / "backbone")
     nn.init.normal_(network.classifier.head.weight, std=0.3)
     return network.eval()
+
+
+def patch_by_patch(network, pixels, grid, side, orientations):
+    """The slow reference for a map of pixels at 0.5 µm: each cell scored from its own patch, on white."""
+    margin = side // 2
+    padded = torch.from_numpy(np.pad(pixels, [(margin, margin), (margin, margin), (0, 0)], constant_values=255)) / 255
+    likelihood = np.empty(grid.shape)
+    for cell in np.ndindex(grid.shape):
+        x, y = (round(um / 0.5 - side / 2) + margin for um in grid.centres_um(*cell))
+        patch = padded[y : y + side, x : x + side].permute(2, 0, 1)
+        views = [face.rot90(k, (1, 2)) for face in (patch, patch.flip(1)) for k in range(4)][:orientations]
+        with torch.no_grad():
+            likelihood[cell] = network(torch.stack(views)).double().sigmoid().prod() ** (1 / orientations)
+    return likelihood

@@ -15,6 +15,7 @@ from factories import (
     lossless_slide,
     mapped,
     noise,
+    patch_by_patch,
     random_network,
 )
 from lymphstage.errors import InputError
@@ -34,15 +35,7 @@ def test_a_tiled_map_equals_the_patch_by_patch_map(tmp_path, monkeypatch, settin
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     network, pixels = random_network(settings), noise(shape)
     heat = mapped(network, lossless_slide(tmp_path / "s.tif", pixels), orientations, tile_px=48, device=device)
-
-    padded = torch.from_numpy(np.pad(pixels, [(139, 139), (139, 139), (0, 0)], constant_values=255)) / 255
-    expected = np.empty(heat.grid.shape)
-    for cell in np.ndindex(heat.grid.shape):
-        x, y = (int(um / 0.5) for um in heat.grid.centres_um(*cell))
-        patch = padded[y : y + 279, x : x + 279].permute(2, 0, 1)
-        views = [side.rot90(k, (1, 2)) for side in (patch, patch.flip(1)) for k in range(4)][:orientations]
-        with torch.no_grad():
-            expected[cell] = network(torch.stack(views)).double().sigmoid().prod() ** (1 / orientations)
+    expected = patch_by_patch(network, pixels, heat.grid, 279, orientations)
     assert np.ptp(np.log(expected)) > 0.5
     np.testing.assert_allclose(heat.likelihood, expected, rtol=2e-3, atol=1e-30)
 

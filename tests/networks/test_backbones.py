@@ -4,7 +4,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from factories import DEVICES, lossless_slide, mapped, noise, patch_detector
+from factories import DEVICES, lossless_slide, mapped, noise, patch_by_patch, patch_detector
 from lymphstage.errors import InputError
 from lymphstage.networks.backbones import Classifier, fetch
 from lymphstage.project.settings import NetworkSettings
@@ -57,13 +57,6 @@ def test_a_sliding_map_equals_the_patch_by_patch_map(tmp_path, monkeypatch, orie
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     network, pixels = patch_detector(tmp_path), noise((100, 130))
     heat = mapped(network, lossless_slide(tmp_path / "s.tif", pixels), orientations, tile_px=72, device=device)
-    padded = torch.from_numpy(np.pad(pixels, [(32, 32), (32, 32), (0, 0)], constant_values=255)) / 255
-    expected = np.empty(heat.grid.shape)
-    for cell in np.ndindex(heat.grid.shape):
-        x, y = (round(um / 0.5) for um in heat.grid.centres_um(*cell))
-        patch = padded[y : y + 64, x : x + 64].permute(2, 0, 1)
-        views = [side.rot90(k, (1, 2)) for side in (patch, patch.flip(1)) for k in range(4)][:orientations]
-        with torch.no_grad():
-            expected[cell] = network(torch.stack(views)).double().sigmoid().prod() ** (1 / orientations)
+    expected = patch_by_patch(network, pixels, heat.grid, 64, orientations)
     assert np.ptp(expected) > 0.01
     np.testing.assert_allclose(heat.likelihood, expected, atol=1e-4)
