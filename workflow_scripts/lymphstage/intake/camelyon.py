@@ -30,7 +30,7 @@ class _Download:
     """A download's files by their lower-case names. What exists only in its zip files is unpacked into the project."""
 
     def __init__(self, folder: Path, project: Path) -> None:
-        self._folder, self.files = folder, {}
+        self._folder = folder
         paths = list(files_under(folder))
         self.files = {path.name.lower(): path for path in paths}
         self._tables = [path for path in paths if path.suffix.lower() == ".csv"]

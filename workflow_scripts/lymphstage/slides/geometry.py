@@ -115,3 +115,7 @@ def diameter(region: np.ndarray) -> float:
     """Return, in cells, the distance between the two farthest centres plus half a cell at each end."""
     hull = cv2.convexHull(np.argwhere(region).astype(np.int32)).reshape(-1, 2)
     return float(np.hypot(*(hull - hull[:, None]).T).max()) + 1
+
+
+def disc_kernel(radius_px: float) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius_px) + 1,) * 2)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lymphstage.errors import SlideError
 from lymphstage.project.settings import TissueSettings
-from lymphstage.slides.geometry import Grid
+from lymphstage.slides.geometry import Grid, disc_kernel
 from lymphstage.slides.mask_files import read_tissue_mask
 from lymphstage.slides.rasters import read_raster, write_raster
 from lymphstage.slides.reader import BLACK_UP_TO, Slide
@@ -73,7 +73,7 @@ def _is_dark_field(rgb: np.ndarray, settings: TissueSettings) -> bool:
 
 def segment(rgb: np.ndarray, spacing_um: float, settings: TissueSettings) -> np.ndarray:
     stained, faint, ink = _classify(rgb, spacing_um, settings)
-    disc = _disc(settings.closing_um / spacing_um)
+    disc = disc_kernel(settings.closing_um / spacing_um)
     closed = cv2.morphologyEx((stained | faint).view(np.uint8), cv2.MORPH_CLOSE, disc)
     count, labels, statistics, _ = cv2.connectedComponentsWithStats(closed)
     areas_um2, labels = statistics[:, cv2.CC_STAT_AREA] * spacing_um**2, np.asarray(labels, np.int32)
@@ -116,13 +116,9 @@ def _classify(rgb: np.ndarray, spacing_um: float, settings: TissueSettings) -> t
     ink = cv2.subtract(green, red) > INK_GREEN_OVER_RED
     ink |= cv2.subtract(red, cv2.max(green, blue)) > INK_PURITY
     ink |= cv2.subtract(blue, cv2.max(red, green)) > INK_PURITY
-    ink = cv2.dilate(ink.view(np.uint8), _disc(INK_FRINGE_UM / spacing_um)).view(bool)
+    ink = cv2.dilate(ink.view(np.uint8), disc_kernel(INK_FRINGE_UM / spacing_um)).view(bool)
     ink |= (brightness > BLACK_UP_TO) & (brightness < 96) & (chroma < 24)
     return stained & ~ink, faint & ~ink, ink
-
-
-def _disc(radius_px: float) -> np.ndarray:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius_px) + 1,) * 2)
 
 
 def read_given_mask(path: Path, slide: Slide, settings: TissueSettings) -> TissueMask:

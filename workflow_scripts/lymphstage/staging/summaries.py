@@ -10,7 +10,7 @@ import numpy as np
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.project.rows import Category
 from lymphstage.project.settings import StagerSettings
-from lymphstage.slides.geometry import bounding_window, major_axis
+from lymphstage.slides.geometry import bounding_window, disc_kernel, major_axis
 from lymphstage.staging.findings import locate_largest
 from lymphstage.storage import create_hdf5, open_hdf5
 
@@ -33,7 +33,7 @@ def summarise(heat: LikelihoodMap, threshold: float, settings: StagerSettings) -
 
 def cleaned(heat: LikelihoodMap, radius_um: float) -> LikelihoodMap:
     """Close small gaps, and then remove small specks."""
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius_um / heat.grid.spacing_um) + 1,) * 2)
+    disc = disc_kernel(radius_um / heat.grid.spacing_um)
     closed = cv2.morphologyEx(heat.likelihood, cv2.MORPH_CLOSE, disc)
     return replace(heat, likelihood=cv2.morphologyEx(closed, cv2.MORPH_OPEN, disc))
 
