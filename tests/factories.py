@@ -12,6 +12,7 @@ from lymphstage.inference.mapping import Mapper
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.networks.backbones import fetch
 from lymphstage.networks.densenet import DenseNet
+from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.rows import SlideRow, Source
 from lymphstage.project.settings import InferenceSettings, Method, NetworkSettings
 from lymphstage.project.sources import Backbone
@@ -99,7 +100,7 @@ class DarkSpotDetector(DenseNet):
 def patch_detector(folder):
     """A tiny timm model, whose output varies with its input."""
     settings = NetworkSettings(architecture="test_resnet", weights="random", input_px=64, step_px=24)
-    fetch(Backbone.of(settings), folder / "backbone")
+    fetch(Backbone.of(settings, Fingerprints()), folder / "backbone")
     network = fresh_network(Method(network=settings), folder / "backbone")
     nn.init.normal_(network.classifier.head.weight, std=0.3)
     return network.eval()

@@ -7,12 +7,13 @@ from safetensors.torch import save_file
 from factories import DEVICES, lossless_slide, mapped, noise, patch_by_patch, patch_detector
 from lymphstage.errors import InputError
 from lymphstage.networks.backbones import Classifier, fetch
+from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.settings import NetworkSettings
 from lymphstage.project.sources import Backbone
 
 
 def fetched(tmp_path, **settings):
-    fetch(Backbone.of(NetworkSettings(**settings)), tmp_path / "backbone")
+    fetch(Backbone.of(NetworkSettings(**settings), Fingerprints()), tmp_path / "backbone")
     return Classifier.from_fetched(tmp_path / "backbone", 1).eval()
 
 

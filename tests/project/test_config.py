@@ -5,9 +5,11 @@ import pytest
 
 from factories import row_of
 from lymphstage.errors import InputError
+from lymphstage.project import fingerprints
 from lymphstage.project.config import check_config, merged, read_yaml
 from lymphstage.project.data_checks import data_faults, with_usable_stager
 from lymphstage.project.experiments import resolve_experiments
+from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.settings import Method
 
 ROOT = Path(__file__).parents[2]
@@ -15,7 +17,7 @@ ONE = {"datasets": ["breast"]}
 
 
 def resolve(**values):
-    return resolve_experiments(check_config(merged(read_yaml(ROOT / "config.yaml"), values)))
+    return resolve_experiments(check_config(merged(read_yaml(ROOT / "config.yaml"), values)), Fingerprints())
 
 
 def test_the_shipped_config_holds_the_ten_experiments_with_the_default_settings():
@@ -120,6 +122,17 @@ def test_the_stored_settings_name_no_local_file(tmp_path):
     (experiment,) = resolve(experiments={"a": ONE | local | {"tissue": {"model": str(tmp_path)}}}).values()
     assert (experiment.backbone.file, experiment.tissue_model.path) == (weights, weights)
     assert str(tmp_path) not in experiment.method.model_dump_json()
+
+
+def test_weights_from_elsewhere_are_read_once_and_not_at_each_dry_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(fingerprints, "SETTLED_NS", -1)
+    (weights := tmp_path / "tissue.safetensors").write_text("weights")
+    local = {"network": {"architecture": "resnet18", "weights": str(weights)}, "tissue": {"model": str(tmp_path)}}
+    config = check_config({"experiments": {"a": ONE | local}})
+    first = resolve_experiments(config, known := Fingerprints(tmp_path / "cache.json"))
+    known.save()
+    monkeypatch.delattr(fingerprints, "fingerprint")
+    assert resolve_experiments(config, Fingerprints(tmp_path / "cache.json")) == first
 
 
 def test_the_reference_page_is_up_to_date():

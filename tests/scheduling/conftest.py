@@ -3,6 +3,7 @@ import pytest
 from factories import row_of
 from lymphstage.project.config import bandi_experiments, check_config, layered_config
 from lymphstage.project.experiments import resolve_experiments
+from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.paths import Results
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import Source
@@ -19,7 +20,7 @@ def plan_of(tmp_path):
         return Plan(
             results=Results(tmp_path),
             slides={row.slide: row.model_copy(update={"file": file}) for row in rows},
-            experiments=resolve_experiments(config),
+            experiments=resolve_experiments(config, Fingerprints()),
             staged_datasets=(),
             **{section: getattr(config, section) for section in ("outlines", "metrics", "resources", "slurm")},
         )

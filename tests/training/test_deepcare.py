@@ -14,6 +14,7 @@ from lymphstage.patches.labels import cell_labels
 from lymphstage.patches.sampling import Sampler
 from lymphstage.project.config import check_config, config_from
 from lymphstage.project.experiments import resolve_experiments
+from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.rows import Category
 from lymphstage.project.settings import CacheSettings, Method, NetworkSettings, TrainingSettings
 from lymphstage.project.sources import Backbone
@@ -28,7 +29,7 @@ HARD = (90, 200, 90)
 
 @pytest.fixture(scope="module")
 def deepcare():
-    return resolve_experiments(check_config(config_from(None)))["deepcare"]
+    return resolve_experiments(check_config(config_from(None)), Fingerprints())["deepcare"]
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +127,7 @@ def test_the_true_resnext_101_takes_a_step_and_predicts(tmp_path, caches, deepca
 
 def test_the_true_vgg16_takes_a_step_and_gives_fc7(tmp_path, deepcare):
     settings = deepcare.method.stager.model_copy(update={"weights": "random", "epochs": 1})
-    fetch(Backbone.of(settings), tmp_path / "backbone")
+    fetch(Backbone.of(settings, Fingerprints()), tmp_path / "backbone")
     summaries = summarise(heat_of(np.eye(40)), 0.5, settings)
     networks = SlideNetworks.fit(tmp_path / "backbone", [(summaries, Category.MACRO)], settings, CPU)
     torch.manual_seed(settings.seed)

@@ -54,9 +54,7 @@ class Model:
         self._find_tissue: Callable[[Slide, TissueSettings], TissueMask] = find_tissue
         if settings.tissue.method == "network" or settings.tissue.model:
             weights = ModelFolder(Path(settings.tissue.model or folder)).tissue
-            self._find_tissue = TissueFinder(
-                local_file(weights, "The tissue network is chosen, but").path, best_device()
-            )
+            self._find_tissue = TissueFinder(local_file(weights, "The tissue network is chosen, but"), best_device())
         self._networks = (
             SlideNetworks.load(self.folder.slide_networks, best_device()) if settings.stager.reads_maps else None
         )

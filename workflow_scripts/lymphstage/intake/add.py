@@ -38,7 +38,7 @@ def add_slides(config: Config, folder: Path, dataset: str | None, pattern: re.Pa
     seen = {row.file.fingerprint for row in listed}
     masks = {row.annotation.path.resolve() for row in listed if row.annotation}
     masks |= {row.mask.path.resolve() for row in listed if row.mask}
-    fixed = {"dataset": dataset or _likely_dataset(config, listed), "split": Split.PREDICT.value}
+    fixed = {"dataset": dataset or _likely_dataset(config, listed, fingerprints), "split": Split.PREDICT.value}
     added = Added([], [])
     for path in found:
         try:
@@ -59,13 +59,14 @@ def add_slides(config: Config, folder: Path, dataset: str | None, pattern: re.Pa
     return added
 
 
-def _likely_dataset(config: Config, rows: Sequence[SlideRow]) -> str:
+def _likely_dataset(config: Config, rows: Sequence[SlideRow], fingerprints: Fingerprints) -> str:
     """Return the one dataset that the project suggests. A guess among several could give a colon a breast stage."""
 
     def candidates() -> Iterable[set[str]]:
         yield {row.dataset for row in rows if row.split == Split.PREDICT} or {row.dataset for row in rows}
         if not rows:
-            models = [each.model for each in resolve_experiments(config).values() if not each.model.trained_here]
+            experiments = resolve_experiments(config, fingerprints).values()
+            models = [each.model for each in experiments if not each.model.trained_here]
             yield {name for model in models for name in model.folder.read_card().datasets}
 
     return next((names.pop() for names in candidates() if len(names) == 1), UNKNOWN_DATASET)

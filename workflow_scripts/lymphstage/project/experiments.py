@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lymphstage.errors import InputError, refuse
 from lymphstage.project.config import Config, ExperimentEntry, checked, merged
+from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.hashes import key_of
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.paths import Results
@@ -60,7 +61,7 @@ class Experiment(Section):
         return {"cache": self.method.cache, "network": network, "reach_px": self.method.reach_px}
 
 
-def resolve_experiments(config: Config) -> dict[str, Experiment]:
+def resolve_experiments(config: Config, known: Fingerprints) -> dict[str, Experiment]:
     faults = [] if config.experiments else ["experiments: there is none. Add one, such as `routine: {model: FOLDER}`"]
     shared = config.model_dump(include=set(Method.model_fields))
     entries = {}
@@ -76,7 +77,7 @@ def resolve_experiments(config: Config) -> dict[str, Experiment]:
     resolved: dict[str, Experiment] = {}
     try:
         for name in map(str, graphlib.TopologicalSorter(parents).static_order()):
-            resolved[name] = _resolve(name, entries[name], config, resolved)
+            resolved[name] = _resolve(name, entries[name], config, resolved, known)
     except graphlib.CycleError as error:
         faults.append(f"experiments: these build on each other in a circle: {' → '.join(error.args[1])}")
     except InputError as error:
@@ -101,13 +102,15 @@ def _entry_faults(name: str, entry: ExperimentEntry, keys: set[str]) -> Iterator
         yield "training.frozen_encoder would freeze random weights"
 
 
-def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[str, Experiment]) -> Experiment:
+def _resolve(
+    name: str, entry: ExperimentEntry, config: Config, earlier: dict[str, Experiment], known: Fingerprints
+) -> Experiment:
     def source(reference: str) -> ModelSource:
-        return earlier[reference].model if reference in earlier else ModelSource.outside(Path(reference))
+        return earlier[reference].model if reference in earlier else ModelSource.outside(Path(reference), known)
 
     method = Method(**{section: getattr(entry, section) for section in Method.model_fields})
     if entry.model:
-        return _applied(name, method, ModelSource.outside(Path(entry.model)), config)
+        return _applied(name, method, ModelSource.outside(Path(entry.model), known), config, known)
     if entry.hard_negatives and entry.hard_negatives not in earlier:
         raise InputError(f"hard_negatives: there is no experiment {entry.hard_negatives!r}")
 
@@ -126,9 +129,9 @@ def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[st
         method = method.model_copy(update={"network": init.network})
     if method.training.frozen_encoder and not method.network.from_timm:
         raise InputError("training.frozen_encoder is for timm models")
-    backbone = Backbone.of(method.network) if method.network.from_timm and not init else None
-    slide_backbone = Backbone.of(method.stager) if method.stager.reads_maps else None
-    method, tissue_model = _take_tissue_model(method)
+    backbone = Backbone.of(method.network, known) if method.network.from_timm and not init else None
+    slide_backbone = Backbone.of(method.stager, known) if method.stager.reads_maps else None
+    method, tissue_model = _take_tissue_model(method, known)
     # Settings are stored in the model folder, which names no path.
     method = _with(method, "stager", weights=slide_backbone.weights if slide_backbone else PRETRAINED)
     if not init:
@@ -147,7 +150,7 @@ def _resolve(name: str, entry: ExperimentEntry, config: Config, earlier: dict[st
     )
 
 
-def _applied(name: str, method: Method, model: ModelSource, config: Config) -> Experiment:
+def _applied(name: str, method: Method, model: ModelSource, config: Config, known: Fingerprints) -> Experiment:
     """The model's own settings hold, unless the config departs from the defaults or the experiment states others."""
     own = model.folder.read_settings()
     values = merged(own.model_dump(), config.model_dump(include=APPLIED_SECTIONS, exclude_defaults=True))
@@ -155,14 +158,14 @@ def _applied(name: str, method: Method, model: ModelSource, config: Config) -> E
     method = method.model_copy(update=dict(Application(**values), network=model.network))
     if own.tissue.method == method.tissue.method == "network" and not method.tissue.model:
         method = _with(method, "tissue", model=str(model.path))
-    method, tissue_model = _take_tissue_model(method)
+    method, tissue_model = _take_tissue_model(method, known)
     return Experiment(name=name, method=method, model=model, tissue_model=tissue_model)
 
 
-def _take_tissue_model(method: Method) -> tuple[Method, Source | None]:
+def _take_tissue_model(method: Method, known: Fingerprints) -> tuple[Method, Source | None]:
     if not method.tissue.model:
         return method, None
-    source = local_file(ModelFolder(Path(method.tissue.model)).tissue, "tissue.model is set, but")
+    source = known.whole(local_file(ModelFolder(Path(method.tissue.model)).tissue, "tissue.model is set, but"))
     return _with(method, "tissue", method="network", model=None), source
 
 

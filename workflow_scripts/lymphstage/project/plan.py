@@ -30,9 +30,10 @@ class Plan(Section):
     @classmethod
     def from_config(cls, values: Mapping[str, Any]) -> Self:
         config = check_config(values)
-        experiments = resolve_experiments(config)
         results = Results(config.results)
-        rows = read_sheet(config.slides, Fingerprints.of(results))
+        fingerprints = Fingerprints.of(results)
+        experiments = resolve_experiments(config, fingerprints)
+        rows = read_sheet(config.slides, fingerprints)
         refuse("The config", [fault for each in experiments.values() for fault in data_faults(each, rows)])
         return cls(
             results=results,

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from lymphstage.errors import InputError
-from lymphstage.project.hashes import fingerprint, key_of
+from lymphstage.project.fingerprints import Fingerprints
+from lymphstage.project.hashes import key_of
 from lymphstage.project.model_folder import ModelFolder
-from lymphstage.project.rows import Source
 from lymphstage.project.settings import PRETRAINED, RANDOM, NetworkSettings, Section, StagerSettings
 
 
@@ -19,12 +19,12 @@ class ModelSource(Section):
     fingerprints: dict[str, str] | None = None
 
     @classmethod
-    def outside(cls, path: Path) -> Self:
+    def outside(cls, path: Path, known: Fingerprints) -> Self:
         folder = ModelFolder(path.absolute())
         if not path.is_dir():
             raise InputError(f"{str(path)!r} is neither an experiment to build on nor a model folder")
         folder.check()
-        fingerprints = {file.name: fingerprint(file) for file in folder.files if file.exists()}
+        fingerprints = {file.name: known.whole(file).fingerprint for file in folder.files if file.exists()}
         return cls(path=folder.path, network=folder.read_card().network, fingerprints=fingerprints)
 
     @property
@@ -50,11 +50,11 @@ class Backbone(Section):
     file: Path | None = None
 
     @classmethod
-    def of(cls, settings: NetworkSettings | StagerSettings) -> Self:
+    def of(cls, settings: NetworkSettings | StagerSettings, known: Fingerprints) -> Self:
         values = settings.model_dump(include=set(cls.model_fields))
         if settings.weights in (PRETRAINED, RANDOM):
             return cls(**values)
-        source = local_file(Path(settings.weights), f"`weights` is not {PRETRAINED} or {RANDOM}, and")
+        source = known.whole(local_file(Path(settings.weights), f"`weights` is not {PRETRAINED} or {RANDOM}, and"))
         return cls(**values | {"weights": f"file {source.fingerprint}", "file": source.path})
 
     @cached_property
@@ -62,7 +62,7 @@ class Backbone(Section):
         return key_of(self.model_dump(exclude={"file"}))
 
 
-def local_file(path: Path, context: str) -> Source:
+def local_file(path: Path, context: str) -> Path:
     if not path.is_file():
         raise InputError(f"{context} there is no file {path}")
-    return Source(path=path.absolute(), fingerprint=fingerprint(path))
+    return path.absolute()
