@@ -1,4 +1,4 @@
-# Six experiments on the mosaic cohort, with a training budget for two CPU cores. See docs/benchmarks.md.
+# Seven experiments on the mosaic cohort, with a training budget for two CPU cores. See docs/benchmarks.md.
 # The settings were chosen on the val slides. Whatever is not set here has the paper's value.
 slides: mosaic/slides.csv
 results: results
@@ -21,6 +21,11 @@ experiments:
     ewc: [specialized_1]
     # EWC holds the weights but not the batch-norm statistics, and colon's statistics alone undo the breast detector.
     training: {epoch_patches: 300, learning_rate: 5.0e-4, batch_norm_momentum: 0}
+  retained_1:
+    datasets: [colon]
+    init: specialized_1
+    retain: true
+    training: {epoch_patches: 300, learning_rate: 1.0e-3}
 
 # One epoch of dense training: so few validation patches could not choose among several.
 training:

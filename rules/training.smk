@@ -63,7 +63,7 @@ rule train:
 
 
 rule fisher:
-    """Measure how much each weight matters to the task, for later adaptation."""
+    """Measure which weights and inputs matter to the task, for later adaptation."""
     input:
         jobs.inputs("fisher"),
     output:

@@ -14,6 +14,7 @@ from lymphstage.project.settings import Method
 
 ROOT = Path(__file__).parents[2]
 ONE = {"datasets": ["breast"]}
+TIMM = {"network": {"architecture": "resnet18"}}
 
 
 def resolve(**values):
@@ -41,9 +42,12 @@ def test_the_shipped_config_holds_the_ten_experiments_with_the_default_settings(
     }
 
 
-def test_the_mosaic_config_holds_six_experiments_on_one_set_of_caches():
+def test_the_mosaic_config_holds_seven_experiments_on_one_set_of_caches():
     experiments = resolve(**read_yaml(ROOT / "benchmarks/mosaic.yaml"))
-    assert " ".join(experiments) == "specialized_1 specialized_2 generic_1 extended_1 transferred_1 adapted_1"
+    assert (
+        " ".join(experiments) == "specialized_1 specialized_2 generic_1 extended_1 transferred_1 adapted_1 retained_1"
+    )
+    assert experiments["retained_1"].datasets == ("colon",)
     assert len({experiment.cache_key for experiment in experiments.values()}) == 1
 
 
@@ -64,6 +68,11 @@ def test_an_override_changes_one_key_of_one_experiment():
 def test_masks_and_caches_are_keyed_by_the_settings_that_they_use(override, same_masks, same_caches):
     a, b = resolve(experiments={"a": ONE, "b": ONE | override}).values()
     assert (a.mask_key == b.mask_key, a.cache_key == b.cache_key) == (same_masks, same_caches)
+
+
+def test_retention_freezes_the_batch_norm_statistics_and_drops_the_weight_decay():
+    training = resolve(experiments={"a": ONE, "b": ONE | {"init": "a", "retain": True}})["b"].method.training
+    assert (training.batch_norm_momentum, training.l2) == (0, 0)
 
 
 def test_the_network_is_inherited_from_init():
@@ -91,6 +100,9 @@ def test_the_network_is_inherited_from_init():
         ({"experiments": {"a": ONE | {"init": "typo"}}}, "experiments.a: 'typo' is neither"),
         ({"experiments": {"a": {"model": str(ROOT)}}}, "experiments.a: The model folder .* lacks model.json"),
         ({"experiments": {"a": ONE, "b": ONE | {"ewc": "a"}}}, "experiments.b: `ewc` needs an `init`"),
+        ({"experiments": {"a": ONE | {"retain": True}}}, "experiments.a: `retain` needs an `init`"),
+        ({"experiments": {"a": ONE | {"retention": {"max_change": 0.1}}}}, "no effect without `retain: true`"),
+        ({"experiments": {"a": ONE | TIMM, "b": ONE | {"init": "a", "retain": True}}}, "b: `retain` is for the Dense"),
         ({"experiments": {"a": ONE | {"init": "b"}, "b": ONE | {"init": "a"}}}, "in a circle"),
         ({"experiments": {"a": ONE, "b": ONE | {"init": "a", "network": {"spacing_um": 1}}}}, "b: its `network`"),
     ],

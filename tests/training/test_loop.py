@@ -12,7 +12,7 @@ from lymphstage.patches.sampling import Sampler
 from lymphstage.project.settings import CacheSettings, InferenceSettings, Method
 from lymphstage.training import loop
 from lymphstage.training.checkpoints import Checkpoint
-from lymphstage.training.loop import consolidate, fresh_network, tally, train
+from lymphstage.training.loop import consolidate, fresh_network, measure_inputs, tally, train
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +89,22 @@ def test_a_killed_training_resumes_to_the_weights_of_an_unbroken_one(sampler, tm
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
     assert [epoch.loss for epoch in resumed_history] == [epoch.loss for epoch in history]
     assert len(drawn) <= 36 + 6
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_resumed_retention_is_still_anchored_at_the_source(sampler, tmp_path, device):
+    source, _ = trained(sampler, method_with(), device=device)
+    moments = measure_inputs(source, sampler, method_with(), device)
+    unbroken, resumed, checkpoint = copy.deepcopy(source), copy.deepcopy(source), Checkpoint(tmp_path / "c.pt", 0)
+    first, whole = (method_with(max_epochs=epochs, batch_norm_momentum=0, learning_rate=0.1) for epochs in (1, 2))
+    train(copy.deepcopy(source), sampler, sampler, (), first, device, checkpoint, moments)
+    histories = [
+        [(epoch.loss, epoch.validation_loss) for epoch in train(network, sampler, sampler, (), whole, device, *rest)]
+        for network, rest in ((resumed, (checkpoint, moments)), (unbroken, (None, moments)))
+    ]
+    assert histories[0] == histories[1]
+    assert not torch.equal(flat(resumed), flat(source))
+    assert torch.equal(resumed.head.weight, source.head.weight)
 
 
 def test_each_epoch_draws_new_patches_and_validates_on_the_same(sampler, monkeypatch):

@@ -20,6 +20,7 @@ FORMAT_VERSIONS = {
     "cache": 1,
     "model": 1,
     "fisher": 1,
+    "moments": 1,
     "stager": 2,
     "map": 2,
     "finding": 1,

@@ -33,6 +33,7 @@ def _origin(experiment: ExperimentAudit) -> str:
         return f"applies {experiment.model}"
     start = " ← ".join(experiment.lineage) or "its first weights"
     protects = f", with EWC for {', '.join(experiment.ewc)}" if experiment.ewc else ""
+    protects += ", retaining what that has learnt" if experiment.retain else ""
     mines = f", with the false positives of {experiment.hard_negatives}" if experiment.hard_negatives else ""
     return f"trains on {', '.join(experiment.datasets)}, from {start}{protects}{mines}"
 

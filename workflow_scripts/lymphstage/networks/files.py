@@ -43,6 +43,15 @@ def load_network(folder: ModelFolder) -> Detector:
     return network.eval()
 
 
+def save_moments(folder: ModelFolder, moments: Tensors) -> None:
+    save_tensors(folder.moments, "moments", moments)
+
+
+def load_moments(folder: ModelFolder) -> Tensors:
+    """Return the second moments of each layer's inputs, summed over a model's own task and those of its `init`."""
+    return load_tensors(folder.moments, "moments")[0]
+
+
 def save_tasks(folder: ModelFolder, tasks: list[Task]) -> None:
     tensors = {
         f"{index}/{part}/{name}": tensor

@@ -2,7 +2,7 @@
 
 import graphlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class Experiment(Section):
     datasets: tuple[str, ...] = ()
     init: ModelSource | None = None
     ewc: tuple[ModelSource, ...] = ()
+    retain: bool = False
     hard_negatives: str | None = None
     backbone: Backbone | None = None
     slide_backbone: Backbone | None = None
@@ -93,8 +94,11 @@ def _entry_faults(name: str, entry: ExperimentEntry, keys: set[str]) -> Iterator
         yield f"a `model` is applied as it is, so {', '.join(sorted(idle))} would have no effect"
     if not entry.model and not entry.datasets:
         yield "it needs `datasets` to train on, or a `model` to apply"
-    if entry.ewc and not entry.init:
-        yield "`ewc` needs an `init` to start from"
+    for key in ("ewc", "retain"):
+        if getattr(entry, key) and not entry.init:
+            yield f"`{key}` needs an `init` to start from"
+    if "retention" in keys and not entry.retain:
+        yield "`retention` has no effect without `retain: true`"
     has_weights = entry.init or (entry.network.from_timm and entry.network.weights != RANDOM)
     if entry.datasets and not has_weights and not entry.training.batch_norm_momentum:
         yield "training.batch_norm_momentum is 0, but there is no `init` whose statistics it could freeze"
@@ -116,17 +120,11 @@ def _resolve(
 
     init, ewc = source(entry.init) if entry.init else None, tuple(map(source, sorted(set(entry.ewc))))
     if init:
-        stated = config.experiments[name].get("network", {})
-        if any(getattr(entry.network, key) != getattr(init.network, key) for key in stated):
-            raise InputError("its `network` differs from that of its `init`")
-        if any(protected.network != init.network for protected in ewc):
-            raise InputError("a model in `ewc` has another `network` than its `init`")
-        stores = (
-            earlier[init.name].method.rehearsal.stored_patches if init.trained_here else init.folder.rehearsal.exists()
-        )
-        if method.rehearsal.share and not stores:
-            raise InputError("rehearsal.share needs an `init` that was made with rehearsal.stored_patches")
+        _check_parents(entry, config.experiments[name].get("network", {}), init, ewc, earlier)
         method = method.model_copy(update={"network": init.network})
+    if entry.retain:
+        # Both would move what the earlier tasks rely on.
+        method = _with(method, "training", batch_norm_momentum=0.0, l2=0.0)
     if method.training.frozen_encoder and not method.network.from_timm:
         raise InputError("training.frozen_encoder is for timm models")
     backbone = Backbone.of(method.network, known) if method.network.from_timm and not init else None
@@ -143,11 +141,32 @@ def _resolve(
         datasets=tuple(sorted(set(entry.datasets))),
         init=init,
         ewc=ewc,
+        retain=entry.retain,
         hard_negatives=entry.hard_negatives,
         backbone=backbone,
         slide_backbone=slide_backbone,
         tissue_model=tissue_model,
     )
+
+
+def _check_parents(
+    entry: ExperimentEntry,
+    network_keys: Iterable[str],
+    init: ModelSource,
+    ewc: Iterable[ModelSource],
+    earlier: dict[str, Experiment],
+) -> None:
+    if any(getattr(entry.network, key) != getattr(init.network, key) for key in network_keys):
+        raise InputError("its `network` differs from that of its `init`")
+    if any(protected.network != init.network for protected in ewc):
+        raise InputError("a model in `ewc` has another `network` than its `init`")
+    if entry.retain and init.network.from_timm:
+        raise InputError("`retain` is for the DenseNet. Protect a timm model with `ewc`")
+    if entry.retain and not init.trained_here and not init.folder.moments.exists():
+        raise InputError(f"`retain` needs {init.folder.moments}. Ask for the whole folder, or use `ewc`")
+    stores = earlier[init.name].method.rehearsal.stored_patches if init.trained_here else init.folder.rehearsal.exists()
+    if entry.rehearsal.share and not stores:
+        raise InputError("rehearsal.share needs an `init` that was made with rehearsal.stored_patches")
 
 
 def _applied(name: str, method: Method, model: ModelSource, config: Config, known: Fingerprints) -> Experiment:

@@ -41,6 +41,10 @@ class ModelFolder:
         return self.path / "fisher.safetensors"
 
     @property
+    def moments(self) -> Path:
+        return self.path / "moments.safetensors"
+
+    @property
     def stager(self) -> Path:
         return self.path / "stager.safetensors"
 
@@ -62,7 +66,7 @@ class ModelFolder:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """The last three exist only where the settings call for them."""
+        """The last four exist only where the settings call for them."""
         return (
             self.card,
             self.weights,
@@ -71,6 +75,7 @@ class ModelFolder:
             self.settings,
             self.tissue,
             self.slide_networks,
+            self.moments,
             self.rehearsal,
         )
 
@@ -81,6 +86,7 @@ class ModelFolder:
         needed = {
             self.tissue: settings.tissue.method == "network",
             self.slide_networks: settings.stager.reads_maps,
+            self.moments: False,
             self.rehearsal: False,
         }
         if missing := [file.name for file in self.files if needed.get(file, True) and not file.is_file()]:

@@ -171,8 +171,17 @@ class TrainingSettings(Section):
 
 
 class FisherSettings(Section):
-    patches: int = Field(8192, ge=1, description="Training patches that the Fisher matrix is estimated from")
+    patches: int = Field(8192, ge=1, description="Training patches for the Fisher matrix, and for `retain`")
     scale: float = Field(262_144.0, gt=0, description="Factor on the mean over patches: the size of the paper's epoch")
+
+
+class RetentionSettings(Section):
+    max_change: float = Field(
+        0.015, gt=0, le=1, description="Bound on the change of each filter's output on earlier tasks, as a share of it"
+    )
+    free_below: float = Field(
+        0.003, ge=1e-6, le=1, description="An input direction is free if its power is below this share of the mean"
+    )
 
 
 class RehearsalSettings(Section):
@@ -242,6 +251,7 @@ class Method(Section):
     augmentation: AugmentationSettings = AugmentationSettings()
     training: TrainingSettings = TrainingSettings()
     fisher: FisherSettings = FisherSettings()
+    retention: RetentionSettings = RetentionSettings()
     rehearsal: RehearsalSettings = RehearsalSettings()
     inference: InferenceSettings = InferenceSettings()
     detection: DetectionSettings = DetectionSettings()

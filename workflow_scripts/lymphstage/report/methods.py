@@ -52,6 +52,9 @@ def _additions(experiment: Experiment, method: Method) -> Iterator[str]:
     training = method.training
     if experiment.ewc:
         yield f"elastic weight consolidation with φ = {training.ewc_weight:g}"
+    if experiment.retain:
+        change = f"{100 * method.retention.max_change:g}%"
+        yield f"retention, which let no filter's output on earlier tasks change by more than {change}"
     if not training.batch_norm_momentum:
         yield "frozen batch-norm statistics"
     if training.frozen_encoder:

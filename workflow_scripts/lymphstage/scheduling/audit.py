@@ -34,6 +34,7 @@ class ExperimentAudit(BaseModel):
     # What it starts from, what that started from, and so on.
     lineage: list[str]
     ewc: list[str]
+    retain: bool
     hard_negatives: str | None
     splits: list[SplitCount]
     changed_settings: dict[str, dict[str, Any]]
@@ -87,6 +88,7 @@ def _experiment(plan: Plan, experiment: Experiment) -> ExperimentAudit:
         model=None if trained_here else experiment.model.name,
         lineage=lineage,
         ewc=[parent.name for parent in experiment.ewc],
+        retain=experiment.retain,
         hard_negatives=experiment.hard_negatives,
         splits=list(_counts(rows)),
         changed_settings={

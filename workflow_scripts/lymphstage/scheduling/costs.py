@@ -19,7 +19,7 @@ GPU_MPX_PER_SECOND, CORE_MPX_PER_SECOND = 200, 2.5
 ASSUMED_EPOCHS = 50
 # Python, and the two Snakemake processes that a Slurm job carries; and PyTorch with CUDA.
 BASE_MB, NETWORK_MB = 2000, 4000
-MODEL_MB = 20
+MODEL_MB = 25
 
 
 class Cost(NamedTuple):

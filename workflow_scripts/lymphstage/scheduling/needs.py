@@ -85,12 +85,15 @@ class Needs:
         inputs += [Task("fetch", key=experiment.backbone.key)] if experiment.backbone else []
         inputs += [task for parent in experiment.parents for task in _own(parent, "train")]
         rehearsed = experiment.parents[:1] if experiment.rehearses else []
-        inputs += [task for parent in (*experiment.ewc, *rehearsed) for task in _own(parent, "fisher")]
+        retained = experiment.parents[:1] if experiment.retain else []
+        inputs += [task for parent in (*experiment.ewc, *rehearsed, *retained) for task in _own(parent, "fisher")]
         recipe = {
             **method.model_dump(include={"tissue", "cache", "network", "augmentation"}),
             "training": method.training.model_dump(exclude=None if experiment.ewc else {"ewc_weight"}),
             "init": experiment.init and _model(experiment.init, experiment.init.folder.weights),
             "rehearsal": [[method.rehearsal.share, _model(parent, parent.folder.rehearsal)] for parent in rehearsed],
+            "retained model": [_model(parent, parent.folder.moments) for parent in retained],
+            "retention": method.retention if retained else None,
             "source of hard negatives": experiment.hard_negatives,
             "ewc": [_model(parent, parent.folder.fisher) for parent in experiment.ewc],
             "slides": {row.slide: _cells(row, "split") | _truth(row) | {"mask": _content(row.mask)} for row in rows},
@@ -104,7 +107,12 @@ class Needs:
         parents = [_model(parent, parent.folder.fisher) for parent in experiment.parents]
         folder, stored = experiment.model.folder, experiment.method.rehearsal.stored_patches
         recipe = {"fisher": experiment.method.fisher, "parents": parents, "number of stored patches": stored}
-        return Needed(inputs, [folder.fisher, folder.rehearsal] if stored else [folder.fisher], recipe)
+        outputs = {
+            folder.fisher: True,
+            folder.moments: not experiment.method.network.from_timm,
+            folder.rehearsal: stored,
+        }
+        return Needed(inputs, [path for path, written in outputs.items() if written], recipe)
 
     def _map(self, experiment: Experiment, slide: SlideRow) -> Needed:
         model = experiment.model

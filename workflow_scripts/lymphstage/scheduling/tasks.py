@@ -23,7 +23,7 @@ KINDS = {
     "cache": Kind("patch cache", disposable=True),
     "mine": Kind("cache of hard negatives", disposable=True),
     "train": Kind("detector"),
-    "fisher": Kind("Fisher estimate"),
+    "fisher": Kind("Fisher estimate", version=2),
     "map": Kind("map"),
     "detect": Kind("detection file"),
     "slide_networks": Kind("pair of slide networks"),

@@ -18,6 +18,7 @@ from lymphstage.networks.detector import Detector
 from lymphstage.networks.device import computing_in
 from lymphstage.networks.files import Task
 from lymphstage.networks.patch_detector import PatchDetector
+from lymphstage.networks.tensor_files import Tensors
 from lymphstage.patches.augmentation import UNCHANGED
 from lymphstage.patches.batches import PatchStream
 from lymphstage.patches.cache import Label
@@ -25,9 +26,10 @@ from lymphstage.patches.sampling import Sampler
 from lymphstage.project.settings import Method, TrainingSettings
 from lymphstage.training.checkpoints import Checkpoint, Epoch, Progress
 from lymphstage.training.ewc import Penalty, mean_fisher
+from lymphstage.training.retention import input_moments, retain
 from lymphstage.training.schedule import Schedule
 
-TRAINING_STREAM, VALIDATION_STREAM, FISHER_STREAM = range(3)
+TRAINING_STREAM, VALIDATION_STREAM, FISHER_STREAM, MOMENTS_STREAM = range(4)
 # Each patch of a Fisher batch has a gradient of its own, and these are the values that a GPU holds at once.
 FISHER_VALUES = 13_000_000
 
@@ -47,12 +49,18 @@ def train(
     method: Method,
     device: torch.device,
     checkpoint: Checkpoint | None = None,
+    retained: Tensors | None = None,
 ) -> list[Epoch]:
-    """Train in place, and leave the network with the weights of its best epoch."""
+    """Train in place, and leave the network with the weights of its best epoch.
+
+    EWC holds the `protected` tasks, and retention those whose input moments are `retained`.
+    """
     settings = method.training
     torch.backends.cudnn.deterministic = True
     _prepare(network.placed(device), settings)
     optimiser = _optimiser(network, settings)
+    if retained:
+        retain(network, optimiser, retained, method.retention)
     penalty = Penalty(network, protected, settings.ewc_weight) if protected else None
     fresh = PatchStream(training, method.crop_px, method.augmentation, (settings.seed, TRAINING_STREAM))
     fixed = PatchStream(validation, method.crop_px, UNCHANGED, (settings.seed, VALIDATION_STREAM))
@@ -108,6 +116,13 @@ def consolidate(network: Detector, training: Sampler, method: Method, device: to
     fisher = mean_fisher(network.to(device), (images for images, _ in batches))
     anchor = {name: parameter.detach().clone() for name, parameter in network.named_parameters()}
     return Task(anchor, {name: mean * method.fisher.scale for name, mean in fisher.items()})
+
+
+def measure_inputs(network: Detector, training: Sampler, method: Method, device: torch.device) -> Tensors:
+    """Return what later training needs to retain this network's task."""
+    stream = PatchStream(training, method.crop_px, method.augmentation, (method.training.seed, MOMENTS_STREAM))
+    batches = stream.batches(range(method.fisher.patches), method.training.batch_size, device)
+    return input_moments(network.placed(device), (images for images, _ in batches))
 
 
 def tally(log_odds: Tensor, labels: Tensor) -> Tensor:

@@ -3,7 +3,7 @@ from collections import defaultdict
 from dataclasses import asdict, fields
 
 from lymphstage.networks.device import best_device, reuse_memory
-from lymphstage.networks.files import Task, distinct, load_network, load_tasks, save_network
+from lymphstage.networks.files import Task, distinct, load_moments, load_network, load_tasks, save_network
 from lymphstage.patches.cache import PatchCache
 from lymphstage.patches.sampling import Sampler
 from lymphstage.project.experiments import Experiment
@@ -28,7 +28,9 @@ def run(plan: Plan, experiment: Experiment) -> None:
     key = training_key(plan, tasks.Task("train", experiment.name))
     checkpoint = Checkpoint(plan.results.checkpoint(experiment.name, key), plan.resources.checkpoint_seconds)
     reuse_memory()
-    history = train(network, training, validation, _protected_tasks(experiment), method, best_device(), checkpoint)
+    protected = _protected_tasks(experiment)
+    retained = load_moments(experiment.init.folder) if experiment.init and experiment.retain else None
+    history = train(network, training, validation, protected, method, best_device(), checkpoint, retained)
     folder.clear()
     save_network(folder, network)
     folder.write_card(card)

@@ -1,0 +1,94 @@
+"""Retention: learning a new task in the directions that earlier tasks leave unused.
+
+A change Δw to a filter changes its output on earlier slides by a mean square of Δw M Δwᵀ, where M holds the second
+moments of the filter's inputs there. So M alone, without any of those slides, says which changes are harmless.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lymphstage.networks.densenet import NormalisedConv
+from lymphstage.networks.detector import Detector
+from lymphstage.networks.tensor_files import Tensors
+from lymphstage.project.settings import RetentionSettings
+
+# Neighbouring positions of a feature map say much the same, so only about this many along each side are taken.
+POSITIONS = 17
+# The free directions carry weak signals, and need longer steps than fine-tuning at the same rate takes.
+GAIN = 10
+
+
+def _layers(network: Detector) -> dict[str, nn.Conv2d]:
+    """Return every convolution but the head, whose changes reach the output undamped."""
+    return {name: module.conv for name, module in network.named_modules() if isinstance(module, NormalisedConv)}
+
+
+@torch.no_grad()
+def input_moments(network: Detector, batches: Iterable[Tensor]) -> Tensors:
+    """Return each layer's mean of x xᵀ, over the windows x of its input."""
+    sums: Tensors = {}
+    counts = dict.fromkeys(_layers(network), 0)
+
+    def add(name: str, layer: nn.Conv2d, inputs: tuple[Tensor], output: Tensor) -> None:
+        stride = layer.stride[0] * max(output.shape[-1] // POSITIONS, 1)
+        windows = functional.unfold(inputs[0], layer.kernel_size, stride=stride).mT.flatten(0, 1)
+        sums[name] = sums.get(name, 0) + (windows.T @ windows).double()
+        counts[name] += len(windows)
+
+    hooks = [layer.register_forward_hook(partial(add, name)) for name, layer in _layers(network).items()]
+    for images in batches:
+        network.eval()(images)
+    for hook in hooks:
+        hook.remove()
+    return {name: _filled(total / counts[name], counts[name]).float() for name, total in sums.items()}
+
+
+def _filled(moments: Tensor, windows: int) -> Tensor:
+    """Too few windows leave directions empty by chance. Those must not pass for unused."""
+    if windows >= 2 * len(moments):
+        return moments
+    return moments + moments.diagonal().mean() * torch.eye(len(moments), device=moments.device)
+
+
+class HeldLayer:
+    """Steers a layer's steps to where its earlier inputs were weak, and bounds the change of each filter's output."""
+
+    def __init__(self, layer: nn.Conv2d, moments: Tensor, settings: RetentionSettings) -> None:
+        self.kernel, self._moments = layer.weight, moments.to(layer.weight.device)
+        self._anchor = self._before = self._rows(self.kernel).clone()
+        self._allowed = settings.max_change**2 * self._mean_square(self._anchor)
+        strengths, directions = torch.linalg.eigh(self._moments.double())
+        freedom = 1 / (1 + strengths.clamp(min=0) / (settings.free_below * strengths.mean()))
+        self._steering = ((directions * freedom) @ directions.T).float()
+
+    def before_step(self) -> None:
+        assert self.kernel.grad is not None
+        self._before = self._rows(self.kernel).clone()
+        self.kernel.grad.copy_((self._rows(self.kernel.grad) @ self._steering).view(self.kernel.shape))
+
+    def after_step(self) -> None:
+        step = GAIN * (self._rows(self.kernel) - self._before) @ self._steering
+        change = self._before + step - self._anchor
+        excess = self._mean_square(change)
+        change *= torch.where(excess > self._allowed, self._allowed / excess, 1).sqrt()
+        self.kernel.detach().copy_((self._anchor + change).view(self.kernel.shape))
+
+    def _mean_square(self, filters: Tensor) -> Tensor:
+        return ((filters @ self._moments) * filters).sum(dim=1, keepdim=True)
+
+    @staticmethod
+    def _rows(kernel: Tensor) -> Tensor:
+        return kernel.detach().flatten(1)
+
+
+def retain(network: Detector, optimiser: torch.optim.Optimizer, moments: Tensors, settings: RetentionSettings) -> None:
+    """From now on, let the optimiser change nothing but the held layers, around their present weights."""
+    network.requires_grad_(False)
+    for name, layer in _layers(network).items():
+        held = HeldLayer(layer.requires_grad_(), moments[name], settings)
+        optimiser.register_step_pre_hook(lambda *_, held=held: held.before_step())  # type: ignore[misc]
+        optimiser.register_step_post_hook(lambda *_, held=held: held.after_step())  # type: ignore[misc]
