@@ -58,7 +58,7 @@ class Tiler:
 
     def tiles_over(self, wanted: np.ndarray) -> Iterator[Window]:
         """Cut the wanted cells into even tiles, and those further wherever that saves work."""
-        if extent := bounding_window(wanted, (slice(0, wanted.shape[0]), slice(0, wanted.shape[1]))):
+        if extent := bounding_window(wanted):
             for rows, columns in product(*map(self._spans, extent)):
                 yield from self._refined(wanted, (rows, columns))
 

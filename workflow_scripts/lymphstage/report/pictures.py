@@ -75,8 +75,7 @@ def thumbnail(slide: Slide) -> Placed:
 
 def layers(heat: LikelihoodMap) -> tuple[Placed, Placed]:
     """Return the map in colour and the edge of the mapped tissue, both cut to the tissue."""
-    whole = slice(0, heat.grid.shape[0]), slice(0, heat.grid.shape[1])
-    window = bounding_window(heat.likelihood > 0, whole) or whole
+    window = bounding_window(heat.likelihood > 0) or (slice(0, heat.grid.shape[0]), slice(0, heat.grid.shape[1]))
     step = math.ceil(max(shape_of(window)) / LAYER_PX)
     likelihood = highest_of_blocks(heat.likelihood[window], step)
     origin_um = heat.grid.part(window[0].start, window[1].start, (0, 0)).origin_um

@@ -78,8 +78,8 @@ def windows(shape: tuple[int, ...], side: int) -> Iterator[Window]:
             yield slice(top, min(top + side, shape[0])), slice(left, min(left + side, shape[1]))
 
 
-def bounding_window(marked: np.ndarray, within: Window) -> Window | None:
-    """Shrink a window to the marked cells in it."""
+def bounding_window(marked: np.ndarray, within: Window = np.s_[0:, 0:]) -> Window | None:
+    """Shrink a window, by default the whole raster, to the marked cells in it."""
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(marked[within]).view(np.uint8))
     top, left = top + within[0].start, left + within[1].start
     return (slice(top, top + height), slice(left, left + width)) if width else None

@@ -26,7 +26,7 @@ class Summary(NamedTuple):
 def summarise(heat: LikelihoodMap, threshold: float, settings: StagerSettings) -> tuple[Summary, Summary]:
     """Stage two sees the map before cleaning, which would remove the very cells that it looks for."""
     raw, clean = heat.likelihood, cleaned(heat, settings.cleaning_um)
-    extent = bounding_window(raw > 0, (slice(0, raw.shape[0]), slice(0, raw.shape[1]))) or (slice(0, 1), slice(0, 1))
+    extent = bounding_window(raw > 0) or (slice(0, 1), slice(0, 1))
     first = Summary(_picture(clean.likelihood[extent], settings.input_px), region_measures(clean, threshold))
     return first, Summary(_picture(raw[extent], settings.input_px), statistics(raw[raw > 0]))
 
