@@ -90,5 +90,5 @@ def retain(network: Detector, optimiser: torch.optim.Optimizer, moments: Tensors
     network.requires_grad_(False)
     for name, layer in _layers(network).items():
         held = HeldLayer(layer.requires_grad_(), moments[name], settings)
-        optimiser.register_step_pre_hook(lambda *_, held=held: held.before_step())  # type: ignore[misc]
-        optimiser.register_step_post_hook(lambda *_, held=held: held.after_step())  # type: ignore[misc]
+        optimiser.register_step_pre_hook(lambda *_, held=held: held.before_step())
+        optimiser.register_step_post_hook(lambda *_, held=held: held.after_step())
