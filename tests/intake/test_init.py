@@ -115,6 +115,15 @@ def test_a_folder_is_split_by_patient_and_seed_and_nothing_is_taken_for_negative
     ]
 
 
+def test_the_audit_cuts_no_name_short_in_a_narrow_terminal(tmp_path, monkeypatch):
+    for name in ("a.svs", "a.xml", "b.svs", "b.xml"):
+        stand_in(tmp_path / "slides" / name)
+    init(tmp_path, "--slides", tmp_path / "slides", "--dataset", "squamous_carcinoma_of_the_larynx")
+    monkeypatch.chdir(tmp_path)
+    lines = CliRunner(env={"COLUMNS": "40"}).invoke(app, ["audit"]).output.splitlines()
+    assert ["val", "squamous_carcinoma_of_the_larynx", "1", "1"] in [line.split() for line in lines]
+
+
 def test_clashing_ids_are_refused_and_no_file_is_overwritten(tmp_path):
     for name in ("a.svs", "a.tif"):
         stand_in(tmp_path / "slides" / name)

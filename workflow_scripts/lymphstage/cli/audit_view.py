@@ -8,24 +8,27 @@ from lymphstage.project.rows import LABELS
 from lymphstage.scheduling.audit import Audit, ExperimentAudit
 from lymphstage.words import counted
 
+UNLIMITED = 100_000
+
 
 def print_audit(audit: Audit) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    # Fitted to a narrow terminal or a pipe, a table would cut camelyon16 and camelyon17 to the same word.
+    console = Console(markup=False, highlight=False, emoji=False, width=UNLIMITED)
     for name, experiment in audit.experiments.items():
-        console.print(f"{name}: {_origin(experiment)}", style="bold", soft_wrap=True)
+        console.print(f"{name}: {_origin(experiment)}", style="bold")
         console.print(_counts(experiment))
         for key, setting in experiment.changed_settings.items():
-            console.print(f"  {key} is {setting['value']} (default {setting['default']})", soft_wrap=True)
+            console.print(f"  {key} is {setting['value']} (default {setting['default']})")
         console.print()
     console.print("No patient or file leaks between splits.\n")
     console.print("Would run:" if audit.pending else "Nothing would run.", style="bold")
     for work in audit.pending:
-        console.print(f"  {work.summary}", soft_wrap=True)
+        console.print(f"  {work.summary}")
     if audit.pending:
         disk = f"{audit.disk_mb / 1000:,.1f} GB" if audit.disk_mb >= 1000 else f"{audit.disk_mb} MB"
         console.print(f"\nThat is {counted(audit.submissions, 'job')} on Slurm, and about {disk} more on disk.")
     for warning in audit.warnings:
-        console.print(f"Warning: {warning}", style="bold yellow", soft_wrap=True)
+        console.print(f"Warning: {warning}", style="bold yellow")
 
 
 def _origin(experiment: ExperimentAudit) -> str:
