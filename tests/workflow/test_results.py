@@ -46,7 +46,7 @@ def test_a_model_folder_carries_its_ancestors_and_names_no_slide(finished):
 def test_validation_needs_no_test_slide(project):
     shutil.rmtree(project.results / "experiments/source/maps")
     project.drop_adaptation()
-    project.run("validate")
+    assert "The report is my results/validation.html" in project.run("validate")
     assert {path.stem for path in project.results.glob("experiments/source/maps/*")} == {"breast_val", "colon_val"}
     rows = project.table("validation.csv")
     assert [(row["cohort"], row["metric"]) for row in rows] == [

@@ -141,13 +141,17 @@ class Wiring:
             notice_ended_jobs()
 
     def finish(self) -> None:
-        """End with the warnings and the failed slides, and with an exit status that tells of the latter."""
-        failures = defaultdict(set)
+        """End with the warnings, the report and the failed slides, and with an exit status that tells of those."""
+        failures, reports = defaultdict(set), []
         for task, record in self.run.records():
             for warning in record.warnings:
                 logger.warning(f"Warning from {task.title}: {warning}")
+            if task.job == "report":
+                reports.append(self.plan.results.report(task.scope))
             if record.failure:
                 failures[task.slide].add(record.failure)
+        for report in reports:
+            logger.info(f"The report is {report}")
         if failures:
             lines = [f"  {slide}: {'; '.join(sorted(failures[slide]))}" for slide in sorted(failures)]
             ending = f"{counted(len(failures), 'slide')} failed, and will be tried again in the next run."
