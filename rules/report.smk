@@ -43,8 +43,11 @@ rule test_report:
     input:
         jobs.inputs("report", scope=TEST),
     output:
-        report(results.metrics(TEST), category="Test"),
+        results.metrics(TEST),
         results.report(TEST),
+        report(
+            directory(results.report_parts(TEST)), patterns=["{name}.svg", "{name}.csv"], category="Figures and tables"
+        ),
     log:
         results.log("report/test"),
     conda:

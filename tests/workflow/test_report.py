@@ -32,6 +32,10 @@ def test_a_reader_sorts_the_list_opens_a_slide_and_toggles_a_layer(project, page
         expect(page.locator("h3", has_text=NASTY)).to_be_visible()
         expect(page.locator("#patient-list td", has_text=NASTY)).to_be_visible()
         assert page.evaluate("[...document.querySelectorAll('.plot img')].every(image => image.naturalWidth)")
+    listed = {row["slide"]: row for row in project.table("report/test/slides.csv") if row["experiment"] == "source"}
+    assert [listed["blank"][column] for column in ("status", "category", "score")] == ["no tissue found", "", ""]
+    assert [listed["ill"][column] for column in ("cohort", "label", "category")] == [NASTY, "micro", "micro"]
+    assert NASTY in {row["patient"] for row in project.table("report/test/patients.csv")}
     shutil.rmtree(project.results)
 
     expect(page.locator(".warning")).to_contain_text("blank: no tissue found")
@@ -39,6 +43,8 @@ def test_a_reader_sorts_the_list_opens_a_slide_and_toggles_a_layer(project, page
     expect(slides).to_have_text(["blank", "healthy", "ill"])
     page.get_by_role("button", name="Score").dblclick()
     expect(slides).to_have_text(["blank", "ill", "healthy"])
+    page.fill("#slide-list-filter", "ILL")
+    expect(page.locator("#slide-list-count")).to_have_text("1 of 3")
     page.select_option("#experiment", "adapted")
     slides.filter(has_text="ill").click()
 
@@ -61,6 +67,7 @@ def test_the_report_compares_an_experiment_with_its_parent_and_states_its_settin
     assert "800 patches of 407 px" in (finished.results / "report.html").read_text()
 
 
-def test_snakemakes_own_report_holds_the_metrics(project):
+def test_snakemakes_own_report_holds_the_tables_and_figures(project):
     project.run("--report", "own.zip")
-    assert any(name.endswith("metrics.csv") for name in ZipFile(project.folder / "own.zip").namelist())
+    names = {name.rpartition("/")[2] for name in ZipFile(project.folder / "own.zip").namelist()}
+    assert names >= {"metrics.csv", "differences.csv", "froc_1_breast.svg"}

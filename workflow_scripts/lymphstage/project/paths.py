@@ -86,6 +86,10 @@ class Results:
     def report_folder(self) -> Path:
         return self.root / "report"
 
+    def report_parts(self, scope: str) -> Path:
+        """The figures, the tables, the crops and the slides' pages."""
+        return self.report_folder / scope
+
     def report_index(self, scope: str) -> Path:
         return self.report_folder / ("index.html" if scope == TEST else f"{scope}.html")
 

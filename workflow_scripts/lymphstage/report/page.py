@@ -8,19 +8,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lymphstage import __version__
-from lymphstage.metrics.comparison import Difference
-from lymphstage.metrics.evaluation import write_metrics
-from lymphstage.metrics.lesions import SIZE_CLASSES, SizeCount
+from lymphstage.metrics.lesions import SIZE_CLASSES
 from lymphstage.project.paths import Results
-from lymphstage.project.rows import Category
 from lymphstage.project.slide_files import id_of
 from lymphstage.report.contents import Contents
 from lymphstage.report.curves import HISTORY_LABELS, draw_curves, draw_history
 from lymphstage.report.gallery import write_gallery
 from lymphstage.report.methods import describe
+from lymphstage.report.tables import CLASS_NAMES, write_tables
 from lymphstage.staging.findings import OK
-from lymphstage.staging.patients import STAGES
-from lymphstage.storage import write_table, write_text
+from lymphstage.storage import write_text
 
 TEMPLATES = Environment(
     loader=PackageLoader("lymphstage.report"),
@@ -29,19 +26,18 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-CLASS_NAMES = {"kappa": STAGES[:-1], "slide_kappa": list(Category)}
 
 
 def write_overview(contents: Contents, results: Results) -> None:
     """Write the page twice: into the report's folder, which can be copied whole, and beside it."""
-    folder = results.report_folder / contents.scope
+    folder = results.report_parts(contents.scope)
     shutil.rmtree(folder, ignore_errors=True)
     differences = list(contents.differences())
-    _write_tables(contents, differences, folder)
     values = {
         "contents": contents,
         "cohorts": contents.cohorts,
         "differences": differences,
+        "tables": write_tables(contents, differences, folder),
         "figures": dict(_write_figures(contents, folder)),
         "gallery": write_gallery(contents, folder),
         "lists": _lists(contents),
@@ -53,23 +49,6 @@ def write_overview(contents: Contents, results: Results) -> None:
     template = TEMPLATES.get_template("overview.html.jinja")
     write_text(results.report_index(contents.scope), template.render(root="", **values))
     write_text(results.report(contents.scope), template.render(root=f"{results.report_folder.name}/", **values))
-
-
-def _write_tables(contents: Contents, differences: list[Difference], folder: Path) -> None:
-    outcomes = contents.outcomes
-    write_metrics(folder / "metrics.csv", {name: each.evaluation.metrics for name, each in outcomes.items()})
-    write_table(folder / "differences.csv", Difference._fields, (each._asdict() for each in differences))
-    sizes = ({"experiment": name, **dict(count)} for name, each in outcomes.items() for count in each.evaluation.sizes)
-    write_table(folder / "sensitivity.csv", ("experiment", *SizeCount.model_fields), sizes)
-    columns = "experiment", "cohort", "metric", "true", "given", "n"
-    confusions = (
-        dict(zip(columns, (name, metric.cohort, metric.metric, true, given, number), strict=True))
-        for name, each in outcomes.items()
-        for metric in each.evaluation.metrics
-        for true, row in zip(CLASS_NAMES.get(metric.metric, ()), metric.confusion, strict=False)
-        for given, number in zip(CLASS_NAMES[metric.metric], row, strict=True)
-    )
-    write_table(folder / "confusion.csv", columns, confusions)
 
 
 def _write_figures(contents: Contents, folder: Path) -> Iterator[tuple[tuple[str, str], str]]:

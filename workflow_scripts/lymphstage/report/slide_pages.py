@@ -35,7 +35,7 @@ def write_slide_pages(contents: Contents, results: Results) -> None:
             index=results.report_index(contents.scope).name,
             scene=_scene(contents, results, row),
         )
-        write_text(results.report_folder / contents.scope / f"slides/{slide}.html", page)
+        write_text(results.report_parts(contents.scope) / f"slides/{slide}.html", page)
 
 
 def _scene(contents: Contents, results: Results, row: SlideRow) -> Mapping[str, Any] | None:

@@ -22,7 +22,9 @@ function sortable(id, rowsOf) {
 
   function draw() {
     const words = filter.value.toLowerCase();
-    const rows = rowsOf(lists.results[chooser.value]).filter((row) => row.values.join(" ").toLowerCase().includes(words));
+    const all = rowsOf(lists.results[chooser.value]);
+    const rows = all.filter((row) => row.values.join(" ").toLowerCase().includes(words));
+    document.getElementById(`${id}-count`).value = `${rows.length} of ${all.length}`;
     rows.sort((a, b) => b.troubled - a.troubled || direction * compare(a.values[column], b.values[column]));
     const body = document.createElement("tbody");
     for (const row of rows) {

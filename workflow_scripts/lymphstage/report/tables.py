@@ -1,0 +1,50 @@
+"""The report's tables as CSV files, each with all experiments."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from lymphstage.metrics.comparison import Difference
+from lymphstage.metrics.evaluation import write_metrics
+from lymphstage.metrics.lesions import SizeCount
+from lymphstage.project.rows import Category
+from lymphstage.report.contents import Contents, Outcome
+from lymphstage.staging.patients import STAGES
+from lymphstage.staging.tables import PATIENT_COLUMNS, SLIDE_COLUMNS, slide_cells
+from lymphstage.storage import write_table
+
+CLASS_NAMES = {"kappa": STAGES[:-1], "slide_kappa": list(Category)}
+FROM_THE_SHEET = ("cohort", "patient", "label")
+
+
+def write_tables(contents: Contents, differences: Iterable[Difference], folder: Path) -> list[str]:
+    """Return the files' names."""
+    outcomes = contents.outcomes
+    write_metrics(folder / "metrics.csv", {name: each.evaluation.metrics for name, each in outcomes.items()})
+    write_table(folder / "differences.csv", Difference._fields, (each._asdict() for each in differences))
+    tables: dict[str, Any] = {
+        "sensitivity.csv": (SizeCount.model_fields, lambda outcome: map(dict, outcome.evaluation.sizes)),
+        "confusion.csv": (("cohort", "metric", "true", "given", "n"), _confusions),
+        "slides.csv": ((*SLIDE_COLUMNS, *FROM_THE_SHEET), lambda outcome: _slides(contents, outcome)),
+        "patients.csv": (PATIENT_COLUMNS, lambda outcome: outcome.patients.values()),
+    }
+    for file, (columns, rows_of) in tables.items():
+        rows = ({"experiment": name, **row} for name, outcome in outcomes.items() for row in rows_of(outcome))
+        write_table(folder / file, ("experiment", *columns), rows)
+    return ["metrics.csv", "differences.csv", *tables]
+
+
+def _confusions(outcome: Outcome) -> Iterator[dict[str, Any]]:
+    for metric in outcome.evaluation.metrics:
+        classes = CLASS_NAMES.get(metric.metric, ())
+        for true, row in zip(classes, metric.confusion, strict=False):
+            for given, number in zip(classes, row, strict=True):
+                yield {"cohort": metric.cohort, "metric": metric.metric, "true": true, "given": given, "n": number}
+
+
+def _slides(contents: Contents, outcome: Outcome) -> Iterator[dict[str, Any]]:
+    source = outcome.evaluation.categories_from or ""
+    for slide, row in contents.rows.items():
+        category = Category(outcome.categories[slide]) if slide in outcome.categories else None
+        cells = slide_cells(slide, row.split, outcome.findings[slide], category, source)
+        yield cells | {column: getattr(row, column) for column in FROM_THE_SHEET}
