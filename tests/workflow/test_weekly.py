@@ -1,5 +1,9 @@
 import json
 import shutil
+from dataclasses import replace
+
+from lymphstage.networks.files import load_moments, load_network
+from lymphstage.project.model_folder import ModelFolder
 
 
 def test_a_published_model_stages_added_slides_with_no_training_rows(project):
@@ -16,6 +20,27 @@ def test_a_published_model_stages_added_slides_with_no_training_rows(project):
         assert project.pending()["map"] == 1
         project.run()
     assert [row["stage"] for row in project.table("experiments/routine/patients.csv")] == ["pN0", "pN1mi"]
+    # Without outlines, an empty gallery of missed lesions would be false comfort.
+    assert "missed lesions" not in (project.results / "report.html").read_text()
+
+
+def test_init_writes_a_project_that_adapts_a_colleagues_model_and_passes_both_tasks_on(project):
+    theirs = ModelFolder(shutil.move(project.results / "experiments/source/model", project.folder / "published"))
+    (scans := project.folder / "scans/colon").mkdir(parents=True)
+    for path in project.folder.glob("slides/colon_*"):
+        shutil.copy(path, scans)
+    project.call("lymphstage", "init", "ours", "--slides", "scans", "--model", "published")
+    ours = replace(project, folder=project.folder / "ours")
+    ours.configure(experiments=ours.config["experiments"], network={})
+    ours.run("my results/experiments/adapted/model/fisher.safetensors")
+
+    adapted = ModelFolder(ours.results / "experiments/adapted/model")
+    before, after = (load_network(folder).state_dict() for folder in (theirs, adapted))
+    assert all(before[name].equal(after[name]) != name.endswith("conv.weight") for name in before)
+    # The first layer sees pixels, whose moments are much the same for both tasks.
+    assert 1.5 < load_moments(adapted)["body.0"].trace() / load_moments(theirs)["body.0"].trace() < 2.5
+    theirs.moments.unlink()
+    assert "`retain` needs" in ours.fail()
 
 
 def test_the_audit_shows_lineage_counts_settings_and_what_would_run(project):

@@ -43,10 +43,8 @@ def write_project(folder: Path, entries: Sequence[Entry], model: Path | None) ->
         owners[entry.slide.lower()].append(str(entry.path))
     clashes = [f"{' and '.join(paths)} would share the id {name!r}" for name, paths in owners.items() if paths[1:]]
     refuse("The slides", clashes)
-    experiments = _experiments(entries)
-    if model:
-        ModelFolder(model).check()
-        experiments["routine"] = {"model": as_written(model, sheet)}
+    usable = _trainable_datasets(entries)
+    experiments = _with_model(ModelFolder(model), as_written(model, sheet), usable) if model else _from_scratch(usable)
     rows = [
         {column: as_written(cell, sheet) if isinstance(cell, Path) else cell for column, cell in asdict(entry).items()}
         for entry in entries
@@ -57,13 +55,27 @@ def write_project(folder: Path, entries: Sequence[Entry], model: Path | None) ->
     return list(_summary(folder, entries, experiments))
 
 
-def _experiments(entries: Sequence[Entry]) -> dict[str, Any]:
-    """Return the paper's experiments that the slides allow, and one for each other dataset that can train."""
+def _trainable_datasets(entries: Sequence[Entry]) -> set[str]:
     train, val = (
         {each.dataset for each in entries if each.annotation and each.split == split}
         for split in (Split.TRAIN, Split.VAL)
     )
-    usable, chosen = train & val, {}
+    return train & val
+
+
+def _with_model(model: ModelFolder, path: str, usable: set[str]) -> dict[str, Any]:
+    """Return an experiment that applies the model, and one that adapts it if there are slides to learn from."""
+    model.check()
+    experiments: dict[str, Any] = {"routine": {"model": path}}
+    if usable:
+        protection = {"retain": True} if model.moments.exists() else {"ewc": [path]}
+        experiments["adapted"] = {"datasets": sorted(usable), "init": path, **protection}
+    return experiments
+
+
+def _from_scratch(usable: set[str]) -> dict[str, Any]:
+    """Return the paper's experiments that the datasets allow, and one for each other dataset."""
+    chosen: dict[str, Any] = {}
     for name, entry in bandi_experiments().items():
         if usable.issuperset(entry["datasets"]) and ("init" not in entry or entry["init"] in chosen):
             chosen[name] = entry
