@@ -35,11 +35,11 @@ def test_a_configfile_replaces_the_local_config_and_the_shipped_experiments(proj
     assert project.pending("--configfile", "other.yaml", "--config", "results=other")["train"] == 1
 
 
-def test_the_full_demo_plans_all_ten_experiments_on_shared_caches(project, tmp_path):
+def test_the_full_demo_plans_the_ten_experiments_and_retention_on_shared_caches(project, tmp_path):
     project.folder = tmp_path / "demo"
     write_demo(project.folder, all_experiments=True, seed=0)
     pending = project.pending()
-    assert (pending["train"], pending["fisher"], pending["cache"]) == (10, 10, 18)
+    assert (pending["train"], pending["fisher"], pending["cache"]) == (11, 11, 18)
 
 
 def test_the_demo_overwrites_nothing(project):

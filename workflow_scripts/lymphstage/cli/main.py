@@ -99,7 +99,9 @@ def init(
     camelyon17: Annotated[Path | None, typer.Option(help="Likewise")] = None,
     dataset: Annotated[str, typer.Option(help="The dataset of your own slides")] = "breast",
     pattern: Pattern = None,
-    model: Annotated[Path | None, typer.Option(help="A model folder to apply")] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model folder to apply, and to adapt if slides have outlines")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the splits")] = 0,
 ) -> None:
     """Write a sheet and a config."""
@@ -161,11 +163,13 @@ def score(
 @app.command()
 def demo(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder for the project")] = Path("demo"),
-    all_experiments: Annotated[bool, typer.Option("--all", help="Run all ten experiments, not three")] = False,
+    all_experiments: Annotated[
+        bool, typer.Option("--all", help="Run all ten of the paper's experiments, not three")
+    ] = False,
     cores: Annotated[int | None, typer.Option(min=1, help="Cores to use", show_default="all")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the slides and the training")] = 0,
 ) -> None:
-    """Generate slides, train on them, and show forgetting and its remedy."""
+    """Generate slides, train on them, and show forgetting and its remedies."""
     from lymphstage.cli.launcher import snakemake_command
     from lymphstage.demo.project import write_demo
     from lymphstage.demo.summary import print_summary

@@ -28,7 +28,8 @@ BREAST_PATIENTS = (
     ("test", ("micro", "micro")),
     ("test", ("macro", "micro")),
 )
-THREE_EXPERIMENTS = ("specialized_1", "transferred_1", "adapted_1")
+FROM_THE_PAPER = ("specialized_1", "transferred_1", "adapted_1")
+RETAINED = {"retained_1": {"datasets": ["colon"], "init": "specialized_1", "retain": True}}
 
 
 class Case(NamedTuple):
@@ -44,10 +45,8 @@ def write_demo(folder: Path, all_experiments: bool, seed: int) -> None:
         raise InputError(f"{folder} is not empty. Name a new folder, or go on with `lymphstage run --cores all` in it")
     write_cohort(folder, _cases(), seed)
     config = files("lymphstage.demo").joinpath("config.yaml").read_text().replace("seed: 0", f"seed: {seed}")
-    chosen = {
-        name: entry for name, entry in bandi_experiments().items() if all_experiments or name in THREE_EXPERIMENTS
-    }
-    experiments = yaml.safe_dump({"experiments": chosen}, sort_keys=False, default_flow_style=None)
+    chosen = {name: entry for name, entry in bandi_experiments().items() if all_experiments or name in FROM_THE_PAPER}
+    experiments = yaml.safe_dump({"experiments": chosen | RETAINED}, sort_keys=False, default_flow_style=None)
     write_text(folder / "config.yaml", f"{config}\n{experiments}")
 
 

@@ -9,6 +9,8 @@ from rich.table import Table
 from lymphstage.demo.textures import TUMOUR
 from lymphstage.project.paths import Results
 
+ADAPTATIONS = {"transferred_1": "plain fine-tuning", "adapted_1": "EWC", "retained_1": "retention"}
+
 
 def print_summary(folder: Path) -> None:
     results = Results(folder)
@@ -21,7 +23,7 @@ def print_summary(folder: Path) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
     console.print(table)
     console.print("specialized_1 learnt breast cancer. Then, trained on colon slides alone:")
-    for experiment, method in (("transferred_1", "plain fine-tuning"), ("adapted_1", "with EWC")):
+    for experiment, method in ADAPTATIONS.items():
         breast, colon = (froc[experiment, cohort] - froc["specialized_1", cohort] for cohort in ("breast", "colon"))
         console.print(f"  {experiment} ({method}) changed FROC by {breast:+.2f} on breast and {colon:+.2f} on colon")
     console.print(f"Report: {results.report()}")

@@ -30,7 +30,7 @@ class Tissue:
     cells: tuple[Cells, ...]
 
 
-MUCIN, NUCLEOLUS = (175, 175, 220), (70, 25, 95)
+LUMEN, NUCLEOLUS = (240, 235, 240), (70, 25, 95)
 NODE = Tissue((222, 172, 206), (Cells(8_000, 2.6, (78, 48, 128)), Cells(600, 5.0, (165, 125, 190))))
 # Colon's nodes have more histiocytes, which are large and pale like breast tumour cells. Its tumour is dark. So
 # learning colon alone unlearns breast.
@@ -40,7 +40,7 @@ TUMOUR = {
     "breast": Tissue(
         NODE.eosin, (Cells(3_000, 2.6, (78, 48, 128)), Cells(2_500, 5.5, (150, 110, 180), nucleolus=True))
     ),
-    "colon": Tissue((190, 140, 195), (Cells(30_000, 2.2, (70, 42, 122), elongation=2.4, gland_radius_um=14),)),
+    "colon": Tissue(NODE.eosin, (NODE.cells[0], Cells(12_000, 2.2, (70, 42, 122), elongation=2.4, gland_radius_um=14))),
     "head_neck": Tissue((228, 125, 165), (Cells(5_000, 2.4, (85, 45, 120), elongation=1.8),)),
 }
 
@@ -54,7 +54,7 @@ def draw(tissue: Tissue, rng: np.random.Generator) -> np.ndarray:
         if ring_px := cells.gland_radius_um / MPP:
             glands = centres[: count // 28]
             for gland in glands:
-                _ellipse(image, gland, (ring_px * 0.7,) * 2, 0, MUCIN)
+                _ellipse(image, gland, (ring_px * 0.7,) * 2, 0, LUMEN)
             directions = np.stack([np.cos(np.radians(angles)), np.sin(np.radians(angles))], axis=1)
             centres = glands[np.arange(count) % len(glands)] + ring_px * directions
         for centre, angle in zip(centres, angles, strict=True):
