@@ -25,7 +25,8 @@ experiments:
     datasets: [colon]
     init: specialized_1
     retain: true
-    training: {epoch_patches: 300, learning_rate: 1.0e-3}
+    # Its steps are small, so it needs more of them.
+    training: {epoch_patches: 1200, learning_rate: 1.0e-3}
 
 # One epoch of dense training: so few validation patches could not choose among several.
 training:

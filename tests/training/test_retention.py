@@ -65,7 +65,8 @@ def test_a_new_task_is_learnt_in_the_inputs_that_the_old_one_left_unused():
 
 def test_however_hard_training_pulls_no_filters_output_changes_by_more_than_the_bound():
     source, old = random_network(), images("rgb", 8)
-    network = fitted(source, input_moments(source, [old]), old[:2], steps=30, max_change=0.002, free_below=1)
+    moments = input_moments(source, [old])
+    network = fitted(source, moments, old[:2], steps=30, max_change=0.002, free_below=1, spare_power=0)
     for name, features in layer_inputs(copy.deepcopy(source), old).items():
         before, after = (each.get_submodule(name).conv(features) for each in (source, network))
         changes = ((after - before).square().mean((0, 2, 3)) / before.square().mean((0, 2, 3))).sqrt()
@@ -73,3 +74,14 @@ def test_however_hard_training_pulls_no_filters_output_changes_by_more_than_the_
         assert changes.max().item() == pytest.approx(0.002, rel=0.1), name
     moved = [name for name, tensor in network.state_dict().items() if not tensor.equal(source.state_dict()[name])]
     assert all(name.endswith(".conv.weight") for name in moved)
+
+
+def test_the_weights_of_unused_inputs_are_bounded_too():
+    source, old = random_network(), images("rg", 8)
+    moments, stem = input_moments(source, [old]), source.get_submodule("body.0").conv
+    network = fitted(source, moments, images("b"), steps=30, max_change=0.002, spare_power=0.1)
+    change = network.get_submodule("body.0").conv.weight - stem.weight
+    # The filters' change in output, had the blue channel held noise with a tenth of the inputs' mean power.
+    features = layer_inputs(copy.deepcopy(source), old)["body.0"]
+    on_noise = change[:, 2].square().sum((1, 2)) * 0.1 * features.square().mean()
+    assert (on_noise / stem(features).square().mean((0, 2, 3))).sqrt().max().item() == pytest.approx(0.002, rel=0.1)

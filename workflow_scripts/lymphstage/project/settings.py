@@ -182,6 +182,9 @@ class RetentionSettings(Section):
     free_below: float = Field(
         0.003, ge=1e-6, le=1, description="An input direction is free if its power is below this share of the mean"
     )
+    spare_power: float = Field(
+        0.03, ge=0, le=1, description="Share of the mean power that the bound adds to every input direction"
+    )
 
 
 class RehearsalSettings(Section):

@@ -54,14 +54,21 @@ def _filled(moments: Tensor, windows: int) -> Tensor:
     return moments + moments.diagonal().mean() * torch.eye(len(moments), device=moments.device)
 
 
+def _mean_square(filters: Tensor, moments: Tensor) -> Tensor:
+    return ((filters @ moments) * filters).sum(dim=1, keepdim=True)
+
+
 class HeldLayer:
     """Steers a layer's steps to where its earlier inputs were weak, and bounds the change of each filter's output."""
 
     def __init__(self, layer: nn.Conv2d, moments: Tensor, settings: RetentionSettings) -> None:
-        self.kernel, self._moments = layer.weight, moments.to(layer.weight.device)
+        self.kernel, moments = layer.weight, moments.to(layer.weight.device)
         self._anchor = self._before = self._rows(self.kernel).clone()
-        self._allowed = settings.max_change**2 * self._mean_square(self._anchor)
-        strengths, directions = torch.linalg.eigh(self._moments.double())
+        self._allowed = settings.max_change**2 * _mean_square(self._anchor, moments)
+        # The layers before this one change too, and fill the empty directions. Large weights there would compound.
+        spare = settings.spare_power * moments.diagonal().mean()
+        self._moments = moments + spare * torch.eye(len(moments), device=moments.device)
+        strengths, directions = torch.linalg.eigh(moments.double())
         freedom = 1 / (1 + strengths.clamp(min=0) / (settings.free_below * strengths.mean()))
         self._steering = ((directions * freedom) @ directions.T).float()
 
@@ -73,12 +80,9 @@ class HeldLayer:
     def after_step(self) -> None:
         step = GAIN * (self._rows(self.kernel) - self._before) @ self._steering
         change = self._before + step - self._anchor
-        excess = self._mean_square(change)
+        excess = _mean_square(change, self._moments)
         change *= torch.where(excess > self._allowed, self._allowed / excess, 1).sqrt()
         self.kernel.detach().copy_((self._anchor + change).view(self.kernel.shape))
-
-    def _mean_square(self, filters: Tensor) -> Tensor:
-        return ((filters @ self._moments) * filters).sum(dim=1, keepdim=True)
 
     @staticmethod
     def _rows(kernel: Tensor) -> Tensor:
