@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import shapely
 
 from lymphstage.project.paths import Results
@@ -49,7 +50,9 @@ def _scene(contents: Contents, results: Results, row: SlideRow) -> Mapping[str, 
         if not (finding := outcome.findings[row.slide]).failed:
             box = Box.load(results.layers(name, row.slide)[-1])
             found = Detections.load(results.detections(name, row.slide), finding.mpp)
-            drawn[name] = box, list(zip(found.probability, found.x_um, found.y_um, strict=True))[:MAX_DETECTIONS]
+            # The page's script draws these: as markup they would be most of the report's size and time.
+            points = np.stack([1000 * found.probability, found.x_um, found.y_um], axis=1)[:MAX_DETECTIONS]
+            drawn[name] = box, points.round().astype(int).tolist()
             shown.append(shapely.box(box.x, box.y, box.x + box.width, box.y + box.height))
     whole = Box.load(place)
     left, top, right, bottom = (
