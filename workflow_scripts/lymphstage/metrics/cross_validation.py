@@ -49,7 +49,9 @@ def cross_validate(rows: Sequence[SlideRow], count: int, seed: int, fit_and_appl
 def _scores(task: str, names: Sequence[str], true: list[int], given: list[int]) -> Iterator[dict]:
     if not true:
         return
-    *scores, counts = precision_recall_fscore_support(true, given, labels=range(len(names)), zero_division=0)
+    *scores, counts = precision_recall_fscore_support(
+        true, given, labels=range(len(names)), average=None, zero_division=0
+    )
     kappa = quadratic_kappa(true, given, np.ones(len(true)))
     means = [each[counts > 0].mean() for each in scores]
     yield dict(zip(COLUMNS, (task, "mean", len(true), None if np.isnan(kappa) else kappa, *means), strict=True))
