@@ -49,9 +49,12 @@ def input_moments(network: Detector, batches: Iterable[Tensor]) -> Tensors:
 
 def _filled(moments: Tensor, windows: int) -> Tensor:
     """Too few windows leave directions empty by chance. Those must not pass for unused."""
-    if windows >= 2 * len(moments):
-        return moments
-    return moments + moments.diagonal().mean() * torch.eye(len(moments), device=moments.device)
+    return moments if windows >= 2 * len(moments) else _raised(moments, 1)
+
+
+def _raised(moments: Tensor, share: float) -> Tensor:
+    """Add a share of the mean power to every direction."""
+    return moments + share * moments.diagonal().mean() * torch.eye(len(moments), device=moments.device)
 
 
 def _mean_square(filters: Tensor, moments: Tensor) -> Tensor:
@@ -66,8 +69,7 @@ class HeldLayer:
         self._anchor = self._before = self._rows(self.kernel).clone()
         self._allowed = settings.max_change**2 * _mean_square(self._anchor, moments)
         # The layers before this one change too, and fill the empty directions. Large weights there would compound.
-        spare = settings.spare_power * moments.diagonal().mean()
-        self._moments = moments + spare * torch.eye(len(moments), device=moments.device)
+        self._moments = _raised(moments, settings.spare_power)
         strengths, directions = torch.linalg.eigh(moments.double())
         freedom = 1 / (1 + strengths.clamp(min=0) / (settings.free_below * strengths.mean()))
         self._steering = ((directions * freedom) @ directions.T).float()
