@@ -78,7 +78,7 @@ def _lists(contents: Contents) -> dict[str, Any]:
                     round(found.largest.diameter_um / 1000, 2),
                 ]
                 if found.status == OK
-                else [found.status.partition(":")[0], None, None]
+                else [found.brief_status, None, None]
                 for row, found in zip(rows, findings, strict=True)
             ],
             "patients": [
