@@ -4,9 +4,19 @@ from pathlib import Path
 import pytest
 
 
+def named_by(variable, what):
+    if not (folder := os.environ.get(variable)):
+        pytest.skip(f"{variable} does not name the folder of {what}")
+    return Path(folder)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real public data, which is not part of the repository."""
-    if not (folder := os.environ.get("LYMPHSTAGE_TEST_DATA")):
-        pytest.skip("LYMPHSTAGE_TEST_DATA does not name the folder of real data")
-    return Path(folder)
+    return named_by("LYMPHSTAGE_TEST_DATA", "real data")
+
+
+@pytest.fixture(scope="session")
+def releases():
+    """The folder that holds a finished project of each release, as `{commit}.tar.gz`."""
+    return named_by("LYMPHSTAGE_TEST_RELEASES", "released projects")

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,10 +57,11 @@ CONFIG = {
 @dataclass
 class Project:
     folder: Path
+    results_name: str = CONFIG["results"]
 
     @property
     def results(self):
-        return self.folder / CONFIG["results"]
+        return self.folder / self.results_name
 
     @property
     def config(self):
@@ -120,3 +122,11 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def project(finished, tmp_path):
     return Project(shutil.copytree(finished.folder, tmp_path / "moved project"))
+
+
+@pytest.fixture(params=["550a90b"])
+def released(request, releases, tmp_path):
+    """A finished project, with a model from elsewhere and a `predict` folder, as a release left them."""
+    with tarfile.open(releases / f"{request.param}.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return Project(tmp_path / "project", "results")

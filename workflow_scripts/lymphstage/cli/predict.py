@@ -12,6 +12,7 @@ from lymphstage.api.model import Model
 from lymphstage.errors import InputError, SlideError, refuse
 from lymphstage.project.hashes import fingerprint
 from lymphstage.project.paths import exports
+from lymphstage.project.recipes import recipe_of
 from lymphstage.project.rows import Split
 from lymphstage.project.slide_files import find_slides, id_of
 from lymphstage.project.table import read_table
@@ -73,8 +74,7 @@ def _by_id(paths: Sequence[Path], out: Path) -> dict[str, Path]:
 
 def _earlier_rows(out: Path, model: Model) -> dict[str, dict[str, object]]:
     """Return the rows that an earlier call left. A folder holds the results of one model, with one set of settings."""
-    recipe = {"model": fingerprint(model.folder.weights), "stager": fingerprint(model.folder.stager)}
-    recipe |= model.settings.model_dump(mode="json")
+    recipe = {"model": fingerprint(model.folder.weights), **recipe_of(model.settings)}
     record, table = out / "prediction.json", out / "slides.csv"
     if table.exists() and not record.exists():
         raise InputError(f"{table} was not written by predict, and would be replaced. Name another folder with --out")

@@ -12,6 +12,7 @@ from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.hashes import key_of
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.paths import Results
+from lymphstage.project.recipes import recipe_of
 from lymphstage.project.rows import ID_PATTERN, ID_RULE, Source
 from lymphstage.project.settings import PRETRAINED, RANDOM, Application, Method, Section
 from lymphstage.project.sources import Backbone, ModelSource, local_file
@@ -50,7 +51,7 @@ class Experiment(Section):
 
     @cached_property
     def mask_key(self) -> str:
-        return key_of(self.method.tissue, self.tissue_model and self.tissue_model.fingerprint)
+        return key_of(recipe_of(self.method.tissue), self.tissue_model and self.tissue_model.fingerprint)
 
     @cached_property
     def cache_key(self) -> str:
@@ -58,8 +59,8 @@ class Experiment(Section):
 
     @property
     def cache_settings(self) -> dict[str, object]:
-        network = self.method.network.model_dump(include={"spacing_um", "normalise_stain", "stain_target"})
-        return {"cache": self.method.cache, "network": network, "reach_px": self.method.reach_px}
+        network = recipe_of(self.method.network, only={"spacing_um", "normalise_stain", "stain_target"})
+        return {"cache": recipe_of(self.method.cache), "network": network, "reach_px": self.method.reach_px}
 
 
 def resolve_experiments(config: Config, known: Fingerprints) -> dict[str, Experiment]:

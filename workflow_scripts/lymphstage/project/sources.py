@@ -8,6 +8,7 @@ from lymphstage.errors import InputError
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.hashes import key_of
 from lymphstage.project.model_folder import ModelFolder
+from lymphstage.project.recipes import recipe_of
 from lymphstage.project.settings import PRETRAINED, RANDOM, NetworkSettings, Section, StagerSettings
 
 
@@ -57,9 +58,13 @@ class Backbone(Section):
         source = known.whole(local_file(Path(settings.weights), f"`weights` is not {PRETRAINED} or {RANDOM}, and"))
         return cls(**values | {"weights": f"file {source.fingerprint}", "file": source.path})
 
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return recipe_of(self, without={"file"})
+
     @cached_property
     def key(self) -> str:
-        return key_of(self.model_dump(exclude={"file"}))
+        return key_of(self.recipe)
 
 
 def local_file(path: Path, context: str) -> Path:

@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic_core import to_jsonable_python
-
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.paths import FOLDS, TEST
 from lymphstage.project.plan import Plan
+from lymphstage.project.recipes import plain, recipe_of
 from lymphstage.project.rows import SlideRow, Source, Split
 from lymphstage.project.sources import ModelSource
 from lymphstage.scheduling.tasks import Task
@@ -42,12 +41,10 @@ class Needs:
 
     def of(self, task: Task) -> Needed:
         inputs, outputs, values = getattr(self, f"_{task.job}")(**self._plan.look_up(task.wildcards))
-        return Needed(list(dict.fromkeys(inputs)), outputs, {"version": task.kind.version} | to_jsonable_python(values))
+        return Needed(list(dict.fromkeys(inputs)), outputs, {"version": task.kind.version} | plain(values))
 
     def _fetch(self, key: str) -> Needed:
-        return Needed(
-            [], [self._results.backbone(key)], {"backbone": self._plan.backbone(key).model_dump(exclude={"file"})}
-        )
+        return Needed([], [self._results.backbone(key)], {"backbone": self._plan.backbone(key).recipe})
 
     def _tissue(self, key: str) -> Needed:
         slides = {
@@ -88,8 +85,8 @@ class Needs:
         retained = experiment.parents[:1] if experiment.retain else []
         inputs += [task for parent in (*experiment.ewc, *rehearsed, *retained) for task in _own(parent, "fisher")]
         recipe = {
-            **method.model_dump(include={"tissue", "cache", "network", "augmentation"}),
-            "training": method.training.model_dump(exclude=None if experiment.ewc else {"ewc_weight"}),
+            **{name: getattr(method, name) for name in ("tissue", "cache", "network", "augmentation")},
+            "training": recipe_of(method.training, without=() if experiment.ewc else {"ewc_weight"}),
             "init": experiment.init and _model(experiment.init, experiment.init.folder.weights),
             "rehearsal": [[method.rehearsal.share, _model(parent, parent.folder.rehearsal)] for parent in rehearsed],
             "retained model": [_model(parent, parent.folder.moments) for parent in retained],
@@ -135,7 +132,7 @@ class Needs:
 
     def _slide_networks(self, experiment: Experiment) -> Needed:
         rows = self._plan.rows(Split.STAGE_TRAIN)
-        settings = experiment.method.stager.model_dump(exclude=FOREST_SETTINGS)
+        settings = recipe_of(experiment.method.stager, without=FOREST_SETTINGS)
         recipe = {"stager": settings, "slides": {row.slide: _cells(row, "label") for row in rows}}
         inputs = _per_slide("map", experiment, rows) + _slide_backbone_of(experiment)
         return Needed(inputs, [experiment.model.folder.slide_networks], recipe)
@@ -151,7 +148,7 @@ class Needs:
 
     def _stager(self, experiment: Experiment) -> Needed:
         rows, folder = self._plan.rows(Split.STAGE_TRAIN), experiment.model.folder
-        recipe = {**dict(experiment.method.application), **_tissue_settings(experiment)}
+        recipe = {**recipe_of(experiment.method.application), **_tissue_settings(experiment)}
         recipe["slides"] = {row.slide: _cells(row, "label") for row in rows}
         inputs = [Task("train", experiment.name), *_tissue_of(experiment), *_stager_inputs(experiment, rows)]
         tissue = [folder.tissue] if self._plan.tissue_weights(experiment) else []

@@ -22,7 +22,8 @@ def recipe_changes(task: Task, old: Mapping[str, Any], new: Mapping[str, Any]) -
         elif isinstance(before, dict) and isinstance(after, dict):
             for name in before | after:
                 if before.get(name) != after.get(name):
-                    yield f"{key}.{name} changed from {before.get(name, 'nothing')} to {after.get(name, 'nothing')}"
+                    was, now = (values.get(name, "its default") for values in (before, after))
+                    yield f"{key}.{name} changed from {was} to {now}"
         else:
             yield f"the {key} changed"
 

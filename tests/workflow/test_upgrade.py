@@ -1,0 +1,90 @@
+"""Today's code on what each release stored. Nothing is retrained or mapped again, and all of it still works."""
+
+import csv
+import re
+import shutil
+
+import yaml
+
+from lymphstage.inference.maps import LikelihoodMap
+from lymphstage.metrics.evaluation import Evaluation
+from lymphstage.networks.files import load_moments, load_network, load_tasks
+from lymphstage.project.config import workflow_folder
+from lymphstage.project.model_folder import ModelFolder
+from lymphstage.report.pictures import Box
+from lymphstage.scheduling.records import Record
+from lymphstage.slides.tissue import TissueMask
+from lymphstage.staging.findings import Finding
+from lymphstage.staging.stager import Stager
+from lymphstage.storage import read_json
+
+COSTLY = ("**/*.safetensors", "**/model.json", "**/settings.json", "**/*.h5")
+READERS = {
+    "**/maps/*.h5": LikelihoodMap.load,
+    "results/masks/*/*.h5": TissueMask.load,
+    "results/outlines/*.json": lambda path: read_json(path, "outlines"),
+    "results/experiments/*/findings/*.json": Finding.load,
+    "results/experiments/*/test.json": Evaluation.load,
+    "results/report/**/*.json": Box.load,
+    "results/records/checksums/*.json": lambda path: read_json(path, "checksum"),
+    "results/records/[!cr]*/**/*.json": lambda path: Record(**read_json(path, "record")),
+    "**/weights.safetensors": lambda path: load_network(ModelFolder(path.parent)),
+    "**/fisher.safetensors": lambda path: load_tasks(ModelFolder(path.parent)),
+    "**/moments.safetensors": lambda path: load_moments(ModelFolder(path.parent)),
+    "**/settings.json": lambda path: ModelFolder(path.parent).read_settings(),
+    "**/stager.safetensors": Stager.load,
+}
+
+
+def test_every_stored_file_opens(released):
+    for pattern, read in READERS.items():
+        assert [read(path) for path in released.folder.glob(pattern)], pattern
+
+
+def test_a_run_rewrites_no_model_map_mask_or_cache_and_keeps_the_metrics(released):
+    written = {path: path.stat().st_mtime_ns for pattern in COSTLY for path in released.folder.glob(pattern)}
+    before = released.table("metrics.csv")
+    released.run()
+    assert {path: path.stat().st_mtime_ns for path in written} == written
+    for old, new in zip(before, released.table("metrics.csv"), strict=True):
+        assert old["metric"] not in ("froc", "auc") or old.items() <= new.items()
+    assert released.table("experiments/routine/patients.csv")[1]["stage"] == "pN1mi"
+    assert released.pending() == {}
+
+
+def test_a_new_setting_in_every_section_reruns_nothing(released, tmp_path, monkeypatch):
+    before = released.call("lymphstage", "audit").stdout
+    package = shutil.copytree(workflow_folder() / "workflow_scripts", tmp_path / "next/workflow_scripts")
+    shutil.copy(workflow_folder() / "config.yaml", package.parent)
+    for module in package.glob("lymphstage/project/*settings.py"):
+        module.write_text(re.sub(r"Settings\(Section\):\n", r"\g<0>    novel: tuple = ()\n", module.read_text()))
+    monkeypatch.setenv("PYTHONPATH", str(package))
+    assert released.call("lymphstage", "audit").stdout == before != ""
+    changed = released.call("lymphstage", "audit", "--config", "training={novel: [1]}").stdout
+    assert "source will be retrained: training.novel changed from its default to [1]" in changed
+
+
+def test_model_folders_can_be_adapted(released):
+    shutil.copytree(released.results / "experiments/retained/model", released.folder / "models/retained")
+    experiments = {
+        "protected": {"datasets": ["colon"], "init": "models/published", "ewc": ["models/published"]},
+        "further": {"datasets": ["colon"], "init": "models/retained", "retain": True},
+    }
+    (released.folder / "config.yaml").write_text(yaml.safe_dump(released.config | {"experiments": experiments}))
+    released.run(*(f"results/experiments/{name}/model/fisher.safetensors" for name in experiments))
+    for name, entry in experiments.items():
+        inherited = load_tasks(ModelFolder(released.folder / entry["init"]))
+        tasks = load_tasks(ModelFolder(released.results / f"experiments/{name}/model"))
+        assert [task.key for task in tasks[:-1]] == [task.key for task in inherited]
+
+
+def test_a_predict_folder_takes_more_slides(released):
+    def rows():
+        with (released.folder / "predicted/slides.csv").open() as file:
+            return {row["slide"]: row for row in csv.DictReader(file)}
+
+    before = rows()["ill"]
+    options = "--model", "models/published", "--out", "predicted"
+    assert released.call("lymphstage", "predict", "slides/breast_val.tif", *options).returncode == 0
+    assert before.items() <= rows()["ill"].items()
+    assert rows()["breast_val"]["category"] == "micro"

@@ -1,0 +1,66 @@
+"""Settings as records and keys hold them, in a form that adding a setting does not change.
+
+A setting that the first release lacked is left out while it has its default. That default must therefore do what the
+code did without the setting, and changing it later means raising the version of each task that reads it.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from lymphstage.project.settings import Section
+
+# Stored records and the names of stored folders spell these out, even at their defaults. Never add to them.
+FIRST_SETTINGS = {
+    "TissueSettings": (
+        "method model network_spacing_um network_patches spacing_um threshold_bounds black_below closing_um "
+        "min_area_um2 max_hole_um2"
+    ),
+    "NetworkSettings": (
+        "architecture spacing_um normalise_stain stain_target weights arguments input_px step_px stem_filters "
+        "bottleneck_filters growth_filters"
+    ),
+    "CacheSettings": "max_mb small_lesion_um",
+    "AugmentationSettings": "mirror turn rotate shift_px scale hue saturation brightness contrast noise blur_px",
+    "TrainingSettings": (
+        "seed crop_px batch_size epoch_patches validation_patches tumour_share label tumour_area drop_white "
+        "white_mean white_deviation hard_negative_share frozen_encoder optimiser rmsprop_momentum rmsprop_decay "
+        "rmsprop_epsilon learning_rate schedule halving_patches plateau_epochs patience_epochs max_epochs l2 "
+        "ewc_weight batch_norm_momentum precision"
+    ),
+    "FisherSettings": "patches scale",
+    "RetentionSettings": "max_change free_below spare_power",
+    "InferenceSettings": "orientations skip_orientations precision",
+    "DetectionSettings": "threshold radius_um",
+    "StagerSettings": (
+        "method forest trees features_per_split min_samples_split folds seed cleaning_um architecture weights "
+        "arguments input_px frozen_convolutions epochs batch_size learning_rate"
+    ),
+    "Application": "tissue inference detection stager",
+    "OutlineSettings": "tumour exclusion ignored",
+    "MetricSettings": "bootstrap_samples seed",
+}
+
+
+def recipe_of(section: Section, only: Collection[str] | None = None, without: Collection[str] = ()) -> dict[str, Any]:
+    """Return a section's settings as plain values."""
+    first, fields = FIRST_SETTINGS.get(type(section).__name__, "").split(), type(section).model_fields
+    return {
+        name: plain(value)
+        for name, value in section
+        if (only is None or name in only) and name not in without and (name in first or value != fields[name].default)
+    }
+
+
+def plain(value: object) -> Any:
+    """Return any value as JSON would hold it, with each section in it as its recipe."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, Section):
+        return recipe_of(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    return to_jsonable_python(value)
