@@ -22,8 +22,11 @@ def write_sparse(path, pixels, **options):
     tifffile.imwrite(path, tiles, **layout, **options)
 
 
-def write_padded(path, pixels, mpp, philips):
-    """Levels 1, 2 and 4, each padded to whole tiles. The pixel sizes are in Philips's XML, or else in the tags."""
+def write_padded(path, pixels, mpp, philips, cropped=False):
+    """Levels 1, 2 and 4, each padded to whole tiles, or the last `cropped` to them.
+
+    The pixel sizes are in Philips's XML, or else in the tags.
+    """
 
     def attribute(name, content):
         return f'<Attribute Name="{name}">{content}</Attribute>'
@@ -38,6 +41,8 @@ def write_padded(path, pixels, mpp, philips):
     with tifffile.TiffWriter(path) as tiff:
         for factor in (1, 2, 4):
             level = pixels[factor // 2 :: factor, factor // 2 :: factor]
+            if cropped and factor == 4:
+                level = level[: level.shape[0] // TILE * TILE, : level.shape[1] // TILE * TILE]
             level = np.pad(level, [(0, -side % TILE) for side in level.shape[:2]] + [(0, 0)], constant_values=255)
             stated = {
                 "software": "Philips DP",

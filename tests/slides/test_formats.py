@@ -147,3 +147,48 @@ def test_a_slide_past_the_size_limit_is_refused(tmp_path):
     for name, mpp in (("s.mrxs", None), ("s.tif", 8)):
         with pytest.raises(SlideError, match="The limits are"):
             Slide(tmp_path / name, mpp)
+
+
+@pytest.mark.parametrize("philips", [True, False])
+def test_what_a_cropped_level_lacks_is_read_from_the_finer_ones(tmp_path, philips):
+    pixels = np.full((2560, 2816, 3), GLASS, np.uint8)
+    pixels[2200:2500, 100:900] = pixels[300:2400, 2200:2700] = PINK
+    masks = []
+    for cropped in (False, True):
+        write_padded(path := tmp_path / f"{cropped}.tif", pixels, 0.5, philips, cropped)
+        masks.append(find_tissue(Slide(path), TissueSettings()).tissue)
+    assert masks[0].mean() > 0.17
+    assert (masks[0] != masks[1]).mean() < 0.005
+
+
+def write_images(path, *images, ome=False):
+    """Write each image with its pixel size, and with any further options of its own."""
+    with tifffile.TiffWriter(path, ome=ome) as tiff:
+        for shape, mpp, options in images:
+            layout = {"tile": (256, 256), "resolution": (1e4 / mpp,) * 2, "resolutionunit": "centimeter"}
+            layout["metadata"] = {} if ome else None
+            tiff.write(np.full((*shape, 3), PINK, np.uint8), **layout | options)
+
+
+@pytest.mark.parametrize("ome", [True, False])
+@pytest.mark.parametrize(
+    ("shape", "options"), [((1024, 2048), {}), ((1024, 1536), {}), ((2048, 4096), {}), ((600, 700), {"tile": None})]
+)
+def test_a_file_with_a_second_scene_fails_by_name(tmp_path, ome, shape, options):
+    write_images(tmp_path / "s.tif", ((1024, 2048), 0.5, {}), (shape, 0.5, options), ome=ome)
+    with pytest.raises(SlideError, match=r"s\.tif holds 2 scenes"):
+        Slide(tmp_path / "s.tif")
+
+
+def test_a_scene_of_half_the_size_is_no_level(tmp_path):
+    write_images(tmp_path / "s.tif", ((1024, 2048), 0.5, {}), ((512, 1024), 0.5, {}), ome=True)
+    with pytest.raises(SlideError, match="holds 2 scenes"):
+        Slide(tmp_path / "s.tif")
+
+
+@pytest.mark.parametrize("ome", [True, False])
+def test_levels_labels_and_overviews_are_no_scenes(tmp_path, ome):
+    named = {"metadata": {"Name": "label image"}} if ome else {"description": "label"}
+    others = [((512, 1024), 1, {}), ((300, 300), 0.5, named), ((200, 600), 40, {"tile": None})]
+    write_images(tmp_path / "s.tif", ((1024, 2048), 0.5, {}), *others, ome=ome)
+    assert Slide(tmp_path / "s.tif").view(0.5).grid.shape == (1024, 2048)

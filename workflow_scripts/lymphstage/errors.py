@@ -17,6 +17,10 @@ class SlideError(InputError):
     """A lasting fault in one slide's files. That slide fails by name, and the others go on."""
 
 
+class AbsentSlideError(SlideError):
+    """A slide's file has been archived, or its disk is not mounted. What was made from it cannot be made again."""
+
+
 def refuse(subject: str, faults: Sequence[str]) -> None:
     """Raise all of the faults at once, if there are any."""
     lines = list(faults[:MAX_LISTED_FAULTS])

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from lymphstage.errors import InputError, SlideError, refuse
+from lymphstage.errors import InputError, refuse
 from lymphstage.inference.mapping import Mapper, Progress
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.inference.tissue import TissueFinder
@@ -66,8 +66,6 @@ class Model:
         settings = self.settings
         if mpp is not None and not MPP_BOUNDS[0] <= mpp <= MPP_BOUNDS[1]:
             raise InputError(f"mpp must be from {MPP_BOUNDS[0]:g} to {MPP_BOUNDS[1]:g} micrometres, but is {mpp:g}")
-        if not Path(slide).is_file():
-            raise SlideError(f"There is no file {slide}")
         with Slide(Path(slide), mpp) as image:
             mask = self._find_tissue(image, settings.tissue)
             heat = self.mapper.map(input_view(image, mask, self.mapper.network.settings), mask, progress)

@@ -9,6 +9,8 @@ from lymphstage.project.rows import MPP_BOUNDS
 from lymphstage.slides.tiff import PLAIN_VENDORS
 
 MAX_PIXEL_ASPECT = 1.05
+# Beyond this, a level has not been cropped: its resolution tag is a copy of a finer level's.
+MAX_CROPPING = 1.4
 # A glass slide has 1,875 mm², and a double-width one 3,750.
 MAX_AREA_MM2 = 10_000
 MAX_SIDE_PX = 2_000_000
@@ -75,8 +77,8 @@ def level_scales(
         whole = max(round(downsample), 1)
         if all(abs(first / whole - side) <= 1 for first, side in zip(sizes[0], size, strict=True)):
             scales.append(float(whole))
-        elif resolutions and 0 < resolutions[level] <= resolutions[0] / downsample:
-            # The level is larger than its own resolution tag implies: it was padded to whole tiles.
+        elif resolutions and 0 < resolutions[level] * downsample <= resolutions[0] * MAX_CROPPING:
+            # The level's size is not what its own resolution tag implies: it was padded or cropped to whole tiles.
             scales.append(round(resolutions[0] / resolutions[level], 6))
         else:
             scales.append(downsample)

@@ -1,7 +1,7 @@
 """A slide's pixels at any pixel size."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +12,11 @@ import numpy as np
 import openslide
 from PIL import Image
 
-from lymphstage.errors import SlideError
+from lymphstage.errors import AbsentSlideError, SlideError
 from lymphstage.project.hashes import fingerprint
 from lymphstage.project.slide_files import parts_of
 from lymphstage.slides.frame import frame_of, level_scales
-from lymphstage.slides.geometry import Grid, shape_of, windows
+from lymphstage.slides.geometry import Grid, Window, shape_of, windows
 from lymphstage.slides.tiff import BACKGROUND, read_levels
 
 LEVEL_TOLERANCE = 0.1
@@ -27,6 +27,8 @@ BLACK_UP_TO, BLACK_SIDE_PX = 8, 9
 UNSUPPORTED = "OpenSlide does not know its format, or it is damaged. Export it as a tiled, pyramidal TIFF"
 
 Result = TypeVar("Result")
+# A level, and the top, the left and the shape of a part of it.
+Rectangle = tuple[int, int, int, tuple[int, int]]
 
 
 class Slide:
@@ -34,6 +36,10 @@ class Slide:
 
     def __init__(self, path: Path, mpp: float | None = None) -> None:
         self.path = path
+        if not path.exists():
+            raise AbsentSlideError(f"There is no file {path}. If it was archived, bring it back")
+        if path.is_dir():
+            raise SlideError(f"{path} cannot be opened: {UNSUPPORTED}")
         self._file = self._twice(self._open, "cannot be opened")
         self._sizes = self._file.level_dimensions
         vendor = self._file.properties[openslide.PROPERTY_NAME_VENDOR]
@@ -42,6 +48,16 @@ class Slide:
         self.frame = frame_of(path, self._file.dimensions, self._file.properties, mpp)
         self.mpp = self.frame.mpp
         self._scales = level_scales(self._sizes, self._file.level_downsamples, [each.resolution for each in self._tiff])
+        self._filled = self._filled_shapes()
+
+    def _filled_shapes(self) -> list[tuple[int, int]]:
+        """Return how much of each level holds pixels. Once a level is cropped, so are all that were made from it."""
+        stored = [level.shape for level in self._tiff] or [(height, width) for width, height in self._sizes]
+        shapes = stored[:1]
+        for level, (height, width) in enumerate(stored[1:], start=1):
+            factor = self._scales[level] / self._scales[level - 1]
+            shapes.append((min(height, int(shapes[-1][0] / factor)), min(width, int(shapes[-1][1] / factor))))
+        return shapes
 
     def _open(self) -> openslide.OpenSlide:
         self._file = openslide.OpenSlide(self.path)
@@ -86,6 +102,8 @@ class Slide:
 
     def is_scanned(self, level: int, top: int, left: int, shape: tuple[int, int]) -> bool:
         """Return False if a rectangle is known to hold nothing."""
+        if any(self.is_scanned(*finer) for _, finer in self._cropped_parts(level, top, left, shape)):
+            return True
         width, height = self._sizes[level]
         inside = max(top, 0), max(left, 0), min(top + shape[0], height), min(left + shape[1], width)
         if inside[0] >= inside[2] or inside[1] >= inside[3]:
@@ -94,6 +112,37 @@ class Slide:
 
     def read_level(self, level: int, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
         """Return RGB pixels, with background wherever the file holds none."""
+        pixels = self._read_stored(level, top, left, shape)
+        for window, finer in self._cropped_parts(level, top, left, shape):
+            pixels[window] = cv2.resize(self.read_level(*finer), shape_of(window)[::-1], interpolation=cv2.INTER_AREA)
+        return pixels
+
+    def _cropped_parts(
+        self, level: int, top: int, left: int, shape: tuple[int, int]
+    ) -> Iterator[tuple[Window, Rectangle]]:
+        """Yield the strips of a rectangle that its level lacks, each with the same strip on the next finer level."""
+        height, width = (int(side / self._scales[level]) for side in self._sizes[0][::-1])
+        filled_height, filled_width = self._filled[level]
+        for rows, columns in (((filled_height, height), (0, width)), ((0, filled_height), (filled_width, width))):
+            y, end_y = max(rows[0], top), min(rows[1], top + shape[0])
+            x, end_x = max(columns[0], left), min(columns[1], left + shape[1])
+            if y < end_y and x < end_x:
+                factor = self._scales[level] / self._scales[level - 1]
+                finer_shape = round((end_y - y) * factor), round((end_x - x) * factor)
+                window = np.s_[y - top : end_y - top, x - left : end_x - left]
+                yield window, (level - 1, round(y * factor), round(x * factor), finer_shape)
+
+    def tiles_stored(self, grid: Grid) -> Iterator[np.ndarray]:
+        """For each level whose tiles are known, mark the cells of a grid whose centres are not on a missing tile."""
+        x_um, y_um = grid.centres_um(np.arange(grid.shape[0]), np.arange(grid.shape[1]))
+        for level, scale in zip(self._tiff, self._scales, strict=False):
+            rows, columns = (
+                (um / (self.mpp * scale * side)).astype(int).clip(0, count - 1)
+                for um, side, count in zip((y_um, x_um), level.tile, level.lengths.shape, strict=True)
+            )
+            yield (level.lengths > 0)[np.ix_(rows, columns)]
+
+    def _read_stored(self, level: int, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
         if self._tiff and self._tiff[level].jpeg_start:
             width, height = self._sizes[level]
             pixels = np.full((*shape, 3), BACKGROUND, np.uint8)

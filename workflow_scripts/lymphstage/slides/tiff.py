@@ -13,6 +13,7 @@ import simplejpeg
 import tifffile
 
 from lymphstage.errors import SlideError
+from lymphstage.slides.scenes import refuse_further_scenes
 
 # Their levels are plain grids of tiles. Other vendors overlap or place them.
 PLAIN_VENDORS = ("aperio", "generic-tiff", "philips")
@@ -23,6 +24,7 @@ RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 
 @dataclass(frozen=True)
 class TiffLevel:
+    shape: tuple[int, int]
     tile: tuple[int, int]
     # By row and column of tiles. A tile without bytes was not scanned.
     offsets: np.ndarray
@@ -39,11 +41,13 @@ class TiffLevel:
         if page.compression == tifffile.COMPRESSION.JPEG and page.samplesperpixel == 3:
             start = page.jpegtables[:-2] if page.jpegtables else b"\xff\xd8"
             start += RGB_MARKER if page.photometric == tifffile.PHOTOMETRIC.RGB else b""
-        return cls((page.tilelength, page.tilewidth), offsets, lengths, start, page.get_resolution()[0])
+        shape, tile = (page.imagelength, page.imagewidth), (page.tilelength, page.tilewidth)
+        return cls(shape, tile, offsets, lengths, start, page.get_resolution()[0])
 
     def tiles_under(self, top: int, left: int, bottom: int, right: int) -> list[tuple[int, int]]:
-        """Return the row and column of each scanned tile in a rectangle that lies inside the level."""
+        """Return the row and column of each scanned tile in a rectangle, which may reach past the far edges."""
         height, width = self.tile
+        bottom, right = min(bottom, self.shape[0]), min(right, self.shape[1])
         tiles = product(range(top // height, -(-bottom // height)), range(left // width, -(-right // width)))
         return [tile for tile in tiles if self.lengths[tile]]
 
@@ -70,6 +74,8 @@ def read_levels(path: Path, vendor: str, widths: Sequence[int]) -> list[TiffLeve
         pages = [page for page in tiff.pages if isinstance(page, tifffile.TiffPage) and page.is_tiled]
         if pages[0].samplesperpixel < 3 or pages[0].bitspersample != 8:
             raise SlideError(f"{path} is not 8-bit colour, as an H&E scan is. Fluorescence slides cannot be used")
+        if vendor == "generic-tiff":
+            refuse_further_scenes(path, tiff)
         pages.sort(key=lambda page: -page.imagewidth)
         levels = list(map(TiffLevel.of, pages))
         if any((level.offsets + level.lengths).max() > tiff.filehandle.size for level in levels):

@@ -113,12 +113,16 @@ def _classify(rgb: np.ndarray, spacing_um: float, settings: TissueSettings) -> t
     faint = scanned & (pink > tint + 255 * settings.threshold_bounds[0]) & (blue >= green)
     stained &= (chroma > FAINT_CHROMA) | (cv2.subtract(green, blue) <= chroma // 4)
 
-    ink = cv2.subtract(green, red) > INK_GREEN_OVER_RED
-    ink |= cv2.subtract(red, cv2.max(green, blue)) > INK_PURITY
-    ink |= cv2.subtract(blue, cv2.max(red, green)) > INK_PURITY
-    ink = cv2.dilate(ink.view(np.uint8), disc_kernel(INK_FRINGE_UM / spacing_um)).view(bool)
+    ink = cv2.dilate(ink_coloured(red, green, blue).view(np.uint8), disc_kernel(INK_FRINGE_UM / spacing_um)).view(bool)
     ink |= (brightness > BLACK_UP_TO) & (brightness < 96) & (chroma < 24)
     return stained & ~ink, faint & ~ink, ink
+
+
+def ink_coloured(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
+    """Mark the pixels that are greener, redder or bluer than H&E gets."""
+    ink = cv2.subtract(green, red) > INK_GREEN_OVER_RED
+    ink |= cv2.subtract(red, cv2.max(green, blue)) > INK_PURITY
+    return ink | (cv2.subtract(blue, cv2.max(red, green)) > INK_PURITY)
 
 
 def read_given_mask(path: Path, slide: Slide, settings: TissueSettings) -> TissueMask:
