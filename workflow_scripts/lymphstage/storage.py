@@ -36,6 +36,11 @@ FORMAT_VERSIONS = {
     "features": 1,
     "box": 1,
     "rehearsal": 1,
+    "quality": 1,
+    "appearance": 1,
+    "check": 1,
+    "calibration": 1,
+    "predicted slide": 1,
 }
 
 

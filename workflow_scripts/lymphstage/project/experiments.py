@@ -17,7 +17,7 @@ from lymphstage.project.rows import ID_PATTERN, ID_RULE, Source
 from lymphstage.project.settings import PRETRAINED, RANDOM, Application, Method, Section
 from lymphstage.project.sources import Backbone, ModelSource, local_file
 
-APPLIED_SECTIONS = {"tissue", "inference", "detection"}
+APPLIED_SECTIONS = {"tissue", "inference", "detection", "quality"}
 
 
 class Experiment(Section):

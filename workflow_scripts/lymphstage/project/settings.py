@@ -207,6 +207,14 @@ class DetectionSettings(Section):
     radius_um: float = Field(150.0, gt=0, le=5000, description="Cleared around each detection")
 
 
+class QualitySettings(Section):
+    min_sharpness: float = Field(0.38, ge=0, description="Tissue with less fine detail for its coarse is out of focus")
+    min_darkness: float = Field(0.8, ge=0, description="Tissue without a spot of this optical density is too pale")
+    min_pinkness: float = Field(0.08, description="Tissue that absorbs less green over red lacks eosin")
+    min_region_mm2: float = Field(0.05, ge=0, description="The smallest unfit region for which a slide needs review")
+    min_tissue_mm2: float = Field(0.1, ge=0, description="A slide with less tissue, fat aside, needs review")
+
+
 class StagerSettings(Section):
     method: Literal["region", "two_stage"] = Field("region", description="Bándi's largest region, or Xiao's two stages")
     forest: Literal["random_forest", "extra_trees"] = Field("random_forest", description="The kind of forest")
@@ -236,6 +244,7 @@ class Application(Section):
     tissue: TissueSettings = TissueSettings()
     inference: InferenceSettings = InferenceSettings()
     detection: DetectionSettings = DetectionSettings()
+    quality: QualitySettings = QualitySettings()
     stager: StagerSettings = StagerSettings()
 
     @property
@@ -258,6 +267,7 @@ class Method(Section):
     rehearsal: RehearsalSettings = RehearsalSettings()
     inference: InferenceSettings = InferenceSettings()
     detection: DetectionSettings = DetectionSettings()
+    quality: QualitySettings = QualitySettings()
     stager: StagerSettings = StagerSettings()
 
     @property

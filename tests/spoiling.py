@@ -1,0 +1,72 @@
+"""Slides tiled from real CAMELYON16 patches, and simulated ways to spoil them."""
+
+import functools
+from collections import defaultdict
+from zipfile import ZipFile
+
+import cv2
+import numpy as np
+import simplejpeg
+
+REAL_MPP, GLASS = 0.243, 243
+HAEMATOXYLIN, EOSIN, DAB = np.array([(0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 0.78)])
+
+
+@functools.cache
+def real_nodes(data, mpp=REAL_MPP):
+    """Return the 64 patches of each slide as one square of 0.5 mm, by the slide's name."""
+    patches = defaultdict(list)
+    with ZipFile(data / "camelyon16_patches.zip") as archive:
+        for name in sorted(archive.namelist()):
+            patches[name.partition("/")[0]].append(simplejpeg.decode_jpeg(archive.read(name)))
+    nodes = {}
+    for name, each in patches.items():
+        square = np.vstack([np.hstack(each[start : start + 8]) for start in range(0, 64, 8)])
+        nodes[name] = cv2.resize(square, None, fx=REAL_MPP / mpp, fy=REAL_MPP / mpp, interpolation=cv2.INTER_AREA)
+    return nodes
+
+
+def on_glass(*pieces, margin_px=256):
+    """Lay pieces of one height side by side."""
+    return np.hstack([np.pad(each, [(margin_px,) * 2] * 2 + [(0, 0)], constant_values=GLASS) for each in pieces])
+
+
+def densities_of(pixels):
+    return np.log(GLASS / pixels.clip(min=1).astype(np.float32))
+
+
+def pixels_of(densities):
+    return (GLASS * np.exp(-densities)).round().clip(0, 255).astype(np.uint8)
+
+
+def blurred(pixels, sigma_um, mpp=0.5):
+    return cv2.GaussianBlur(pixels, (0, 0), sigma_um / mpp)
+
+
+def faded(pixels, share):
+    return pixels_of(share * densities_of(pixels))
+
+
+def only(pixels, stain):
+    """Unmix the two stains, and keep haematoxylin (0) or eosin (1)."""
+    stains = np.array([HAEMATOXYLIN, EOSIN], np.float32)
+    amounts = (densities_of(pixels) @ np.linalg.pinv(stains)).clip(min=0)
+    return pixels_of(amounts[..., stain, None] * stains[stain])
+
+
+def immunostained(pixels):
+    """Haematoxylin, with brown in place of eosin."""
+    stains = np.array([HAEMATOXYLIN, EOSIN], np.float32)
+    return pixels_of((densities_of(pixels) @ np.linalg.pinv(stains)).clip(min=0) @ np.float32([HAEMATOXYLIN, 2 * DAB]))
+
+
+def inked(pixels, transmission):
+    return (pixels * np.float32(transmission)).astype(np.uint8)
+
+
+def partly(pixels, spoilt, side_um, mpp=0.5):
+    """Spoil only a square in the middle."""
+    top, left = ((side - round(side_um / mpp)) // 2 for side in pixels.shape[:2])
+    mixed = pixels.copy()
+    mixed[top:-top, left:-left] = spoilt[top:-top, left:-left]
+    return mixed

@@ -1,0 +1,1 @@
+"""Whether all of a slide's tissue was found, and is fit to judge."""
