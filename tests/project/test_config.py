@@ -150,3 +150,16 @@ def test_weights_from_elsewhere_are_read_once_and_not_at_each_dry_run(tmp_path, 
 def test_the_reference_page_is_up_to_date():
     page = runpy.run_path(ROOT / "docs/generate_config.py")["page"]()
     assert page == (ROOT / "docs/config.md").read_text(encoding="utf-8"), "run docs/generate_config.py"
+
+
+@pytest.mark.parametrize("dataset", ["colon", "head_neck", "TCGA-lung", "colorectal"])
+def test_breast_stages_are_refused_for_another_organ(dataset):
+    with pytest.raises(InputError, match="`pn` gives breast stages"):
+        resolve(staging_schemes={dataset: "pn"})
+    assert resolve(staging_schemes={dataset: "count", "camelyon": "pn"})
+
+
+def test_the_keys_of_stored_folders_are_those_of_the_first_release():
+    timm = {"network": {"architecture": "resnet18", "arguments": {"a": [1]}}}
+    default, other = resolve(experiments={"a": ONE, "b": ONE | timm}).values()
+    assert (default.mask_key, other.backbone.key) == ("7ea3dfda2eaa", "572a894dbfcc")

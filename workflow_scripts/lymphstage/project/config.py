@@ -1,6 +1,7 @@
 """The config: the user's values over the shipped ones, checked key by key."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -13,6 +14,12 @@ from lymphstage.project.run_settings import MetricSettings, OutlineSettings, Res
 from lymphstage.project.settings import Method, Name, OneOrMore, Section
 
 Model = TypeVar("Model", bound=BaseModel)
+
+# Their nodes are staged by other rules than the breast's.
+OTHER_ORGANS = (
+    r"(?<![a-z])(colo|rect|crc|bowel|head|neck|hnsc|oral|laryn|pharyn|thyroid|lung|gastr|stomach|o?esophag|pancrea"
+    r"|prostat|bladder|renal|kidney|cervi|endometr|ovar|vulva|melanoma|skin)"
+)
 
 
 class Lineage(Section):
@@ -35,6 +42,7 @@ class ExperimentEntry(Lineage, Method):
 class Config(Method):
     slides: Path = Field(Path("slides.csv"), description="The slide sheet")
     results: Path = Field(Path("results"), description="The folder for all outputs")
+    pattern: str | None = Field(None, description="How `add` reads patients and nodes from file names; see `--pattern`")
     experiments: dict[str, dict[str, Any]] = Field(description="By name; replaces the shipped list")
     staging_schemes: dict[Name, Literal["pn", "count"]] = Field(
         {"breast": "pn"}, description="By dataset: `pn` gives breast pN stages; `count`, as for any not listed, none"
@@ -127,6 +135,9 @@ def check_config(values: Mapping[str, Any]) -> Config:
     config = checked(Config, {**values, "experiments": values.get("experiments") or {}}, faults)
     if config and set("{}") & set(str(config.results)):
         faults.append(f"results: Snakemake cannot write to a path with braces (it is {str(config.results)!r})")
+    for dataset, scheme in config.staging_schemes.items() if config else ():
+        if scheme == "pn" and re.search(OTHER_ORGANS, dataset) and "breast" not in dataset:
+            faults.append(f"staging_schemes.{dataset}: `pn` gives breast stages, which are wrong here. Use `count`")
     refuse("The config", faults)
     assert config
     return config

@@ -45,12 +45,12 @@ FIRST_SETTINGS = {
 
 def recipe_of(section: Section, only: Collection[str] | None = None, without: Collection[str] = ()) -> dict[str, Any]:
     """Return a section's settings as plain values."""
-    first, fields = FIRST_SETTINGS.get(type(section).__name__, "").split(), type(section).model_fields
-    return {
-        name: plain(value)
-        for name, value in section
-        if (only is None or name in only) and name not in without and (name in first or value != fields[name].default)
-    }
+    first, recipe = FIRST_SETTINGS.get(type(section).__name__, "").split(), {}
+    for name, field in type(section).model_fields.items():
+        value, chosen = getattr(section, name), (only is None or name in only) and name not in without
+        if chosen and (name in first or value != field.default):
+            recipe[name] = plain(value)
+    return recipe
 
 
 def plain(value: object) -> Any:

@@ -47,7 +47,7 @@ def _tests(traits: Traits, settings: QualitySettings) -> dict[Reason, np.ndarray
     floor = traits.cells["floor"]
     off_colour = (traits.pinkness < settings.min_pinkness) | (traits.pinkness + traits.purpleness < MIN_MAGENTA)
     blurred = (traits.sharpness < settings.min_sharpness) | (traits.contrast < MIN_CONTRAST)
-    ink_coloured = off_colour | (traits.cells["inked"] > 0.5)
+    ink_coloured = (traits.pinkness < settings.min_pinkness) | (traits.cells["inked"] > 0.5)
     tests = {
         Reason.INK: (ink_coloured & (floor > TINTED_GAPS)) | (~blurred & (floor > DARK_GAPS)),
         Reason.NOT_HE: off_colour,
