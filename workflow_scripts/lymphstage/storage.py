@@ -4,8 +4,10 @@ import csv
 import json
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,8 @@ from lymphstage.errors import InputError
 if TYPE_CHECKING:
     import h5py
 
+MADE = "made"
+ABANDONED_AFTER_SECONDS = 60
 FORMAT_VERSIONS = {
     "mask": 1,
     "outlines": 1,
@@ -79,6 +83,32 @@ def write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
     write_text(path, json.dumps({"format": format_of(kind), **content}, indent=1, allow_nan=False))
 
 
+def create_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+    """Write a file unless it exists. Of several processes that try at once, one succeeds."""
+    marker = path.with_name(f".{path.name}.taken")
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    while not path.exists():
+        try:
+            marker.mkdir()
+        except FileExistsError:
+            _outwait(marker)
+            continue
+        try:
+            if not path.exists():
+                write_json(path, kind, content)
+        finally:
+            marker.rmdir()
+
+
+def _outwait(marker: Path) -> None:
+    """A marker stands for a moment, unless its process was killed in that moment."""
+    deadline = time.monotonic() + ABANDONED_AFTER_SECONDS
+    while marker.exists():
+        if time.monotonic() > deadline:
+            raise InputError(f"A killed call has left the folder {marker}. Remove it")
+        time.sleep(0.02)
+
+
 def read_json(path: Path, kind: str) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
@@ -93,6 +123,22 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows([as_cell(row[column]) for column in columns] for row in rows)
+
+
+def write_dated_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Add the time of writing to each row that has none, since a copied file does not keep its own."""
+    made = {MADE: now()}
+    write_table(path, (*columns, MADE), ({**made, **row} for row in rows))
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+def read_own_table(path: Path) -> list[dict[str, str]]:
+    """Return the cells of a table that `write_table` wrote."""
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 def from_cell(cell: str) -> str:

@@ -30,12 +30,17 @@ def folds_of(rows: Sequence[SlideRow], count: int, seed: int) -> list[list[Slide
     return [[row for group in ordered[fold::count] for row in group] for fold in range(count)]
 
 
-def cross_validate(rows: Sequence[SlideRow], count: int, seed: int, fit_and_apply: FitAndApply) -> Iterator[dict]:
-    """Yield table rows on the pooled held-out predictions: for the four categories, and for each of the two stages."""
+def held_out_calls(rows: Sequence[SlideRow], count: int, seed: int, fit_and_apply: FitAndApply) -> dict[str, Category]:
     folds = folds_of(rows, count, seed)
     predicted: dict[str, Category] = {}
     for held_out in folds:
         predicted |= fit_and_apply([row for fold in folds if fold is not held_out for row in fold], held_out)
+    return predicted
+
+
+def cross_validate(rows: Sequence[SlideRow], count: int, seed: int, fit_and_apply: FitAndApply) -> Iterator[dict]:
+    """Yield table rows on the pooled held-out predictions: for the four categories, and for each of the two stages."""
+    predicted = held_out_calls(rows, count, seed, fit_and_apply)
     true = [row.category for row in rows if row.category]
     given = [predicted[row.slide] for row in rows]
     yield from _scores("categories", list(Category), [each.rank for each in true], [each.rank for each in given])

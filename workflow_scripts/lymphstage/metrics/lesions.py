@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from lymphstage.metrics.froc import Matches
-from lymphstage.staging.stager import MACRO_ABOVE_UM, MICRO_ABOVE_UM
+from lymphstage.staging.sizes import MACRO_ABOVE_UM, MICRO_ABOVE_UM
 
 SIZE_CLASSES = ("up to 0.2 mm", "0.2 to 2 mm", "over 2 mm")
 SHOWN = 8

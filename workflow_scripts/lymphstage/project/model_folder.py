@@ -65,8 +65,16 @@ class ModelFolder:
         return self.path / "rehearsal.safetensors"
 
     @property
+    def appearance(self) -> Path:
+        return self.path / "appearance.json"
+
+    @property
+    def calibration(self) -> Path:
+        return self.path / "calibration.json"
+
+    @property
     def files(self) -> tuple[Path, ...]:
-        """The last four exist only where the settings call for them."""
+        """The first five are in every model folder."""
         return (
             self.card,
             self.weights,
@@ -77,6 +85,8 @@ class ModelFolder:
             self.slide_networks,
             self.moments,
             self.rehearsal,
+            self.appearance,
+            self.calibration,
         )
 
     def check(self) -> None:
@@ -86,9 +96,7 @@ class ModelFolder:
         needed = {
             self.tissue: settings.tissue.method == "network",
             self.slide_networks: settings.stager.reads_maps,
-            self.moments: False,
-            self.rehearsal: False,
-        }
+        } | dict.fromkeys((self.moments, self.rehearsal, self.appearance, self.calibration), False)
         if missing := [file.name for file in self.files if needed.get(file, True) and not file.is_file()]:
             raise InputError(f"The model folder {self.path} lacks {', '.join(missing)}")
 

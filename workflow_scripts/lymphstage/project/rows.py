@@ -34,6 +34,7 @@ class Category(StrEnum):
 
 
 UNSIZED = "positive"
+UNKNOWN_DATASET = "unknown"
 LABELS = (*(category.value for category in Category), UNSIZED)
 
 

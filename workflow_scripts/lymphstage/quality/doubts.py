@@ -1,9 +1,11 @@
 """Doubts: the reasons why a slide cannot be called negative, and their words in its status."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+
+from lymphstage.words import counted, listed
 
 NEEDS_REVIEW = "needs review: "
 
@@ -51,11 +53,20 @@ def review_status(doubts: Iterable[Doubt], mpp: float) -> str:
     )
 
 
+def needs_review(status: str) -> bool:
+    return status.startswith(NEEDS_REVIEW)
+
+
+def review_count(slides: Sequence[str]) -> str:
+    return f"{counted(len(slides), 'slide')} {'need' if slides[1:] else 'needs'} review: {listed(slides)}"
+
+
 def _details(doubts: list[Doubt], mpp: float) -> str:
     details = list(dict.fromkeys(doubt.detail for doubt in doubts if doubt.detail))
     if places := [doubt.place for doubt in doubts if doubt.place]:
         largest = max(places, key=lambda place: place.area_mm2)
         spread = f" in {len(places)} places, the largest" if places[1:] else ""
         area_mm2 = sum(place.area_mm2 for place in places)
-        details.append(f"{area_mm2:.2f} mm²{spread} at x={largest.x_um / mpp:.0f} y={largest.y_um / mpp:.0f}")
+        extent = f"{area_mm2:.2f} mm²{spread} " if largest.outline_um else ""
+        details.append(f"{extent}at x={largest.x_um / mpp:.0f} y={largest.y_um / mpp:.0f}")
     return ", ".join(details)

@@ -1,4 +1,4 @@
-"""From a slide's finding to its category: by one forest, by two in turn, or by the clinical size rules."""
+"""The papers' way from a slide's finding to its category: by one forest, or by two in turn."""
 
 import json
 from collections import defaultdict
@@ -14,21 +14,11 @@ from safetensors.numpy import save
 from lymphstage.errors import InputError
 from lymphstage.project.rows import Category
 from lymphstage.project.settings import StagerSettings
-from lymphstage.staging.findings import OK, Finding, Region
+from lymphstage.staging.findings import OK, Finding
 from lymphstage.staging.forest import Forest
+from lymphstage.staging.sizes import SIZE_RULES, category_by_size
 from lymphstage.staging.summaries import STAGES, classes_in_stage
 from lymphstage.storage import atomic, check_format, format_of
-
-MICRO_ABOVE_UM = 200.0
-MACRO_ABOVE_UM = 2000.0
-
-
-def category_by_size(region: Region) -> Category:
-    if region.diameter_um > MACRO_ABOVE_UM:
-        return Category.MACRO
-    if region.diameter_um > MICRO_ABOVE_UM:
-        return Category.MICRO
-    return Category.ITC if region.diameter_um else Category.NEGATIVE
 
 
 @dataclass(frozen=True)
@@ -45,7 +35,7 @@ class Stager:
         # A forest never predicts a category that it has not seen, and would understage every such slide.
         if unseen := [category for category in Category if category not in labels]:
             lacking = f"{'/'.join(unseen)} " if labels else ""
-            return cls((), f"size rules (0.2 mm and 2 mm): no {lacking}stage_train slides")
+            return cls((), f"{SIZE_RULES}: no {lacking}stage_train slides")
         description = f"{settings.forest.replace('_', ' ')} fitted on {len(labels)} slides"
         if not settings.reads_maps:
             regions = [astuple(finding.largest) for finding in findings]
@@ -58,12 +48,17 @@ class Stager:
         return cls(tuple(forests), f"two stages of {description}")
 
     def categorise(self, findings: Mapping[str, Finding]) -> dict[str, Category]:
-        """Return the category of each slide that has one. A slide without tissue is not a negative one."""
-        return {slide: self._category(finding) for slide, finding in findings.items() if finding.status == OK}
+        """Call slides as the papers do, or without forests by the size of the largest region."""
+        return {
+            slide: self.category(finding) or category_by_size(finding.largest.diameter_um)
+            for slide, finding in findings.items()
+            if finding.status == OK
+        }
 
-    def _category(self, finding: Finding) -> Category:
-        if not self.forests:
-            return category_by_size(finding.largest)
+    def category(self, finding: Finding) -> Category | None:
+        """Return the forests' call, if there are any. A slide without tissue is not a negative one."""
+        if not self.forests or finding.status != OK:
+            return None
         if len(self.forests) == 1:
             return list(Category)[self.forests[0].predict(np.array(astuple(finding.largest)))]
         stages = zip(STAGES, self.forests, finding.features, strict=True)
