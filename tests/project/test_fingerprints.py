@@ -3,9 +3,10 @@ import os
 import pydicom
 import pytest
 
+from lymphstage.intake.discovery import find_slides
 from lymphstage.project import fingerprints
 from lymphstage.project.fingerprints import SAMPLE_BYTES, Fingerprints, note_checksum
-from lymphstage.project.slide_files import find_slides, parts_of
+from lymphstage.project.slide_files import parts_of
 
 
 @pytest.fixture

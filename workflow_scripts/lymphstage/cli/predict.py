@@ -10,11 +10,12 @@ from rich.progress import Progress
 
 from lymphstage.api.model import Model
 from lymphstage.errors import InputError, SlideError, refuse
+from lymphstage.intake.discovery import find_slides
 from lymphstage.project.hashes import fingerprint
 from lymphstage.project.paths import exports
 from lymphstage.project.recipes import recipe_of
 from lymphstage.project.rows import Split
-from lymphstage.project.slide_files import find_slides, id_of
+from lymphstage.project.slide_files import id_of
 from lymphstage.project.table import read_table
 from lymphstage.report.exports import write_exports
 from lymphstage.report.pictures import overlay, thumbnail

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lymphstage.errors import InputError, refuse
 from lymphstage.intake.append import extended
+from lymphstage.intake.discovery import find_slides
 from lymphstage.intake.naming import as_written, patient_and_node
 from lymphstage.project.config import Config
 from lymphstage.project.experiments import resolve_experiments
@@ -15,7 +16,7 @@ from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.paths import Results
 from lymphstage.project.rows import SlideRow, Split
 from lymphstage.project.sheet import COLUMNS, REQUIRED_COLUMNS, parse_rows
-from lymphstage.project.slide_files import find_slides, id_of
+from lymphstage.project.slide_files import id_of
 from lymphstage.project.table import Cells, Table, is_workbook, read_table
 from lymphstage.storage import atomic, write_table
 

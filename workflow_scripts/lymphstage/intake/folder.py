@@ -5,10 +5,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from lymphstage.errors import InputError, refuse
+from lymphstage.intake.discovery import find_slides
 from lymphstage.intake.entries import Entry, deal
 from lymphstage.intake.naming import patient_and_node
 from lymphstage.project.rows import UNSIZED, Category, Split
-from lymphstage.project.slide_files import files_under, find_slides, id_of
+from lymphstage.project.slide_files import files_under, id_of
 
 DATASETS = ("breast", "colon", "head_neck")
 NEGATIVE_FOLDERS = {"normal", "negative"}

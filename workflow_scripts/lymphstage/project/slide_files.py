@@ -5,13 +5,18 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from lymphstage.errors import InputError
 from lymphstage.project.hashes import key_of
 
-SLIDE_SUFFIXES = {".tif", ".tiff", ".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi", ".dcm"}
-MASK_ENDINGS = ("_mask", "_tissue")
+# Those of formats that cannot be read are here too, so that such a slide fails by name and is not passed over.
+SLIDE_SUFFIXES = {
+    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu"),
+    *(".svslide", ".czi", ".dcm", ".dicom", ".avs", ".vsi", ".isyntax", ".i2syntax", ".kfb", ".sdpc", ".tmap", ".mds"),
+    *(".mdsx", ".ibl", ".zvi", ".nd2", ".lif", ".oir", ".jp2", ".jpx", ".zarr", ".szi"),
+}
 
 
 def id_of(path: Path) -> str:
@@ -37,21 +42,31 @@ def files_under(folder: Path, skipped: Collection[Path] = ()) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
 
 
-def find_slides(folder: Path, skipped: Collection[Path] = ()) -> list[Path]:
-    """Return one file for each slide under a folder."""
-    paths = (path for path in files_under(folder, skipped) if path.suffix.lower() in SLIDE_SUFFIXES)
-    slides = (path for path in paths if not path.stem.lower().endswith(MASK_ENDINGS))
-    return [path for path in slides if path.suffix.lower() != ".dcm" or path == parts_of(path)[0]]
+def head_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(256)
+
+
+def is_dicom(path: Path) -> bool:
+    """Archives export DICOM under any name."""
+    suffix = path.suffix.lower()
+    if suffix in SLIDE_SUFFIXES:
+        return suffix in (".dcm", ".dicom")
+    return os.access(path, os.R_OK) and path.is_file() and head_of(path)[128:132] == b"DICM"
 
 
 def parts_of(slide: Path) -> list[Path]:
     match slide.suffix.lower():
         case ".mrxs" if slide.with_suffix("").is_dir():
             return [slide, *files_under(slide.with_suffix(""))]
+        case ".vsi" if (pixels := slide.with_name(f"_{slide.stem}_")).is_dir():
+            return [slide, *files_under(pixels)]
+        case ".zarr" if slide.is_dir():
+            return list(files_under(slide))
         case ".vms" | ".vmu":
             named = re.findall(rb"^(?:ImageFile.*?|MapFile)\s*=\s*(.*?)\s*$", slide.read_bytes(), re.MULTILINE)
             return [slide, *(slide.with_name(os.fsdecode(name)) for name in named)]
-        case ".dcm":
+        case _ if is_dicom(slide) and slide.exists():
             series = _dicom_series(slide.parent, slide.parent.stat().st_ctime_ns)
             return [path for path in series if series[path] == series.get(slide)] or [slide]
     return [slide]
@@ -63,7 +78,10 @@ def _dicom_series(folder: Path, changed_ns: int) -> dict[Path, str]:
     import pydicom  # Not at the top: it is slow to import, and few sheets need it.
 
     series = {}
-    for path in sorted(folder.glob("[!.]*.[dD][cC][mM]")):
-        with_series = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=["SeriesInstanceUID"])
-        series[path] = str(with_series.get("SeriesInstanceUID", path))
+    for path in filter(is_dicom, sorted(folder.glob("[!.]*"))):
+        # A file that cannot be parsed is a slide of its own, and fails by name.
+        series[path] = str(path)
+        with suppress(Exception):
+            header = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=["SeriesInstanceUID"])
+            series[path] = str(header.SeriesInstanceUID)
     return series

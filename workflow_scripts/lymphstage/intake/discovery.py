@@ -1,0 +1,92 @@
+"""Which of a folder's files could be slides. In doubt a file is one, and fails by name if it cannot be read."""
+
+import logging
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import tifffile
+from PIL import Image
+
+from lymphstage.project.slide_files import SLIDE_SUFFIXES, files_under, head_of, is_dicom, parts_of
+from lymphstage.words import counted, listed
+
+OTHER_SUFFIXES = {
+    *(".xml", ".geojson", ".json", ".ndpa", ".annotations", ".qpdata", ".qpproj"),  # Outlines.
+    *(".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".doc", ".docx", ".pdf", ".html", ".md"),  # Tables and notes.
+    *(".yaml", ".yml", ".ini", ".log", ".md5", ".sha1", ".sha256", ".py", ".sh", ".ipynb", ".db"),  # Housekeeping.
+    *(".h5", ".hdf5", ".npy", ".npz", ".pkl", ".pt", ".pth", ".safetensors"),  # Other tools' results.
+}
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp"}
+# TIFF and BigTIFF in both byte orders, CZI, iSyntax, and JPEG 2000.
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"ZISRAWFILE", b"<DataObject", b"\0\0\0\x0cjP  ")
+# A smaller file of no known kind cannot hold a node, and a smaller picture is a thumbnail.
+MIN_UNKNOWN_BYTES, MIN_PICTURE_PIXELS = 500_000, 5_000_000
+
+log = logging.getLogger(__name__)
+
+
+def find_slides(folder: Path, skipped: Collection[Path] = ()) -> list[Path]:
+    """Return one path for each slide under a folder, and name the images and unknown files that are taken for none."""
+    files = list(dict.fromkeys(_whole(path, folder) for path in files_under(folder, skipped)))
+    files = [path for path in files if path.suffix.lower() not in OTHER_SUFFIXES]
+    scans = {path.stem.lower() for path in files if path.suffix.lower() in SLIDE_SUFFIXES}
+    candidates = [path for path in files if _could_be_slide(path, scans)]
+    parts: set[Path] = set()
+    for path in candidates:
+        if path not in parts:
+            with suppress(OSError):
+                parts.update(part for part in parts_of(path) if part != path)
+    accounted_for = parts.union(candidates)
+    if others := [path.name for path in files if path not in accounted_for]:
+        log.warning("Passed over %s as no slide: %s", counted(len(others), "file"), listed(others))
+    return [path for path in candidates if path not in parts]
+
+
+def _whole(path: Path, folder: Path) -> Path:
+    """A Zarr image is a folder of many files."""
+    stores = (each for each in path.parents if each.suffix.lower() == ".zarr" and each.is_relative_to(folder))
+    return next(stores, path)
+
+
+def _could_be_slide(path: Path, scans: Collection[str]) -> bool:
+    suffix = path.suffix.lower()
+    if path.name.upper() == "DICOMDIR" or _is_mask(path, scans):
+        return False
+    if suffix in PICTURE_SUFFIXES:
+        return path.stem.lower() not in scans and _is_large_picture(path)
+    # A slide that is compressed, or still being copied, has its own suffix further in.
+    if SLIDE_SUFFIXES.intersection(map(str.lower, path.suffixes)):
+        return True
+    if path.exists() and not path.is_file():
+        return False
+    try:
+        if suffix == ".zip":
+            with ZipFile(path) as archive:
+                return any(Path(name).suffix.lower() in SLIDE_SUFFIXES for name in archive.namelist())
+        return head_of(path).startswith(SIGNATURES) or is_dicom(path) or path.stat().st_size >= MIN_UNKNOWN_BYTES
+    except (OSError, BadZipFile):
+        return True
+
+
+def _is_mask(path: Path, scans: Collection[str]) -> bool:
+    """A name alone makes no mask: `soft_tissue.tif` is a slide."""
+    name, _, ending = path.stem.lower().rpartition("_")
+    if ending not in ("mask", "tissue") or path.suffix.lower() not in (".tif", ".tiff", *PICTURE_SUFFIXES):
+        return False
+    if name in scans and (ending == "mask" or path.suffix.lower() in PICTURE_SUFFIXES):
+        return True
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            return tiff.pages.first.samplesperpixel == 1
+    except Exception:  # A damaged TIFF can raise anything.
+        return ending == "mask"
+
+
+def _is_large_picture(path: Path) -> bool:
+    try:
+        with Image.open(path) as picture:
+            return picture.width * picture.height >= MIN_PICTURE_PIXELS
+    except (Image.DecompressionBombError, OSError):
+        return True
