@@ -1,6 +1,11 @@
+import faulthandler
+import os
+import signal
+
 import pytest
 
 from lymphstage.errors import SlideError
+from lymphstage.scheduling.crashes import outlive_crashes
 from lymphstage.scheduling.needs import Needs
 from lymphstage.scheduling.pending import find_pending
 from lymphstage.scheduling.records import Records
@@ -16,6 +21,9 @@ class Pack:
         self.tasks = [Task("mask", key=plan.experiments["generic_1"].mask_key, slide=slide) for slide in plan.slides]
 
     def run(self, run_id, fault=None):
+        return self.worker(run_id, fault).do_all(self.tasks)
+
+    def worker(self, run_id, fault):
         self.done = []
 
         def compute(task):
@@ -24,9 +32,9 @@ class Pack:
             output.touch()
             self.done.append(task)
             if fault and task == self.tasks[0]:
-                raise fault
+                raise fault() if callable(fault) else fault
 
-        return Worker(self.plan, run_id, compute).do_all(self.tasks)
+        return Worker(self.plan, run_id, compute)
 
     def reasons(self):
         return {task.slide: pending.reasons for task, pending in find_pending(self.plan, self.tasks).items()}
@@ -44,7 +52,7 @@ def test_a_slides_own_fault_is_its_status_and_leaves_no_result(pack):
     assert pack.reasons() == {"s0000": ["it failed last time"]}
 
 
-@pytest.mark.parametrize("fault", [MemoryError(), OSError(5, "Input/output error")])
+@pytest.mark.parametrize("fault", [MemoryError(), OSError(5, "Input/output error"), RuntimeError("CUDA out of memory")])
 def test_a_passing_fault_fails_the_job_and_the_retry_does_that_slide_alone(pack, fault):
     assert not pack.run("1", fault)
     assert Records(pack.plan.results).read(pack.tasks[0]) is None
@@ -71,3 +79,27 @@ def test_a_record_holds_settings_fingerprints_and_package_versions(pack):
     record = Records(pack.plan.results).read(pack.tasks[0])
     assert (record.recipe["tissue"]["spacing_um"], record.recipe["slide file"]) == (8, "f")
     assert {"lymphstage", "python", "torch", "openslide-python"} <= set(record.packages)
+
+
+def test_an_unexpected_error_is_its_slides_status_and_the_pack_goes_on(pack):
+    assert pack.run("1", IndexError("out of bounds"))
+    assert Records(pack.plan.results).failure(pack.tasks[0]) == "unexpected IndexError: out of bounds"
+    assert pack.reasons() == {"s0000": ["it failed last time"]}
+
+
+def test_a_read_error_that_comes_back_is_its_slides_status(pack):
+    assert [pack.run("1", OSError(5, "Input/output error")) for _ in range(2)] == [False, True]
+    assert pack.reasons() == {"s0000": ["it failed last time"]}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(("ending", "outlived"), [(signal.SIGSEGV, True), (signal.SIGKILL, False)])
+def test_a_crash_is_its_slides_status_and_a_kill_is_left_to_the_retry(pack, ending, outlived):
+    def die():
+        faulthandler.disable()
+        os.kill(os.getpid(), ending)
+
+    worker = pack.worker("1", die)
+    assert outlive_crashes(pack.tasks, lambda announce: worker.do_all(pack.tasks, announce), worker.fail) == outlived
+    failure = Records(pack.plan.results).failure(pack.tasks[0])
+    assert (failure, len(pack.reasons())) == (("it crashed the job (Segmentation fault)", 1) if outlived else (None, 3))

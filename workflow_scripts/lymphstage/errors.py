@@ -17,10 +17,6 @@ class SlideError(InputError):
     """A lasting fault in one slide's files. That slide fails by name, and the others go on."""
 
 
-class AbsentSlideError(SlideError):
-    """A slide's file has been archived, or its disk is not mounted. What was made from it cannot be made again."""
-
-
 def refuse(subject: str, faults: Sequence[str]) -> None:
     """Raise all of the faults at once, if there are any."""
     lines = list(faults[:MAX_LISTED_FAULTS])
@@ -28,3 +24,8 @@ def refuse(subject: str, faults: Sequence[str]) -> None:
         lines.append(f"and {len(faults) - MAX_LISTED_FAULTS} more")
     if lines:
         raise InputError("\n  - ".join([f"{subject} cannot be used:", *lines]), faults)
+
+
+def describe(error: Exception) -> str:
+    """Return an error as a slide's status gives it."""
+    return str(error) if isinstance(error, InputError) else f"unexpected {type(error).__name__}: {error}"

@@ -18,12 +18,20 @@ def exports(folder: Path, slide: str) -> list[Path]:
     ]
 
 
+def outdated(table: Path) -> Path:
+    """Where a table waits from the time that it is out of date until it is replaced."""
+    return table.with_suffix(".outdated.csv")
+
+
 @dataclass(frozen=True)
 class Results:
     root: Path
 
     def mask(self, key: str = KEY, slide: str = SLIDE) -> Path:
         return self.root / f"masks/{key}/{slide}.h5"
+
+    def quality(self, key: str = KEY, slide: str = SLIDE) -> Path:
+        return self.root / f"quality/{key}/{slide}.h5"
 
     def outlines(self, slide: str = SLIDE) -> Path:
         return self.root / f"outlines/{slide}.json"
@@ -49,6 +57,9 @@ class Results:
     def model(self, experiment: str = EXPERIMENT) -> ModelFolder:
         return ModelFolder(self.root / f"experiments/{experiment}/model")
 
+    def refitted_model(self, experiment: str = EXPERIMENT) -> ModelFolder:
+        return ModelFolder(self.root / f"experiments/{experiment}/refitted_model")
+
     def history(self, experiment: str = EXPERIMENT) -> Path:
         return self.root / f"experiments/{experiment}/training.csv"
 
@@ -60,6 +71,9 @@ class Results:
 
     def finding(self, experiment: str = EXPERIMENT, slide: str = SLIDE) -> Path:
         return self.root / f"experiments/{experiment}/findings/{slide}.json"
+
+    def check(self, experiment: str = EXPERIMENT, slide: str = SLIDE) -> Path:
+        return self.root / f"experiments/{experiment}/checks/{slide}.json"
 
     def slides(self, experiment: str = EXPERIMENT) -> Path:
         return self.root / f"experiments/{experiment}/slides.csv"
@@ -108,8 +122,12 @@ class Results:
     def checksums(self) -> Path:
         return self.root / "records/checksums"
 
+    @property
+    def runs(self) -> Path:
+        return self.root / "records/runs"
+
     def run(self, name: str) -> Path:
-        return self.root / f"records/runs/{name}.json"
+        return self.runs / f"{name}.json"
 
     def record(self, task: str) -> Path:
         return self.root / f"records/{task}.json"
@@ -126,5 +144,6 @@ class Results:
     @property
     def undeclared(self) -> Path:
         """The pattern of the results whose rules declare only a receipt."""
-        per_slide = "(masks|outlines|caches|experiments/[^/]+/(maps|detections|findings|features|exports))/.+"
+        per_experiment = "experiments/[^/]+/(maps|detections|findings|checks|features|exports)"
+        per_slide = f"(masks|quality|outlines|caches|{per_experiment})/.+"
         return self.root / f"{{result,{per_slide}|experiments/[^/]+/model/(weights.safetensors|model.json)}}"

@@ -2,48 +2,65 @@
 
 import functools
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
-from lymphstage.errors import InputError, SlideError, refuse
+from lymphstage.errors import InputError, SlideError, describe, refuse
 from lymphstage.project.plan import Plan
 from lymphstage.scheduling.needs import Needed, Needs
+from lymphstage.scheduling.outdated import discard_outdated
 from lymphstage.scheduling.records import FAILED, Record, Records, package_versions, stamp_of
 from lymphstage.scheduling.tasks import Task
+
+# PyTorch and OpenCV have no common class for these.
+MACHINE_FAULTS = r"(?i)\bcuda|cudnn|cublas|out of memory|allocate"
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
     def __init__(self, plan: Plan, run_id: str, compute: Callable[[Task], None]) -> None:
-        self._needs, self._records = Needs(plan), Records(plan.results)
+        self._plan, self._needs, self._records = plan, Needs(plan), Records(plan.results)
         self._run_id, self._compute = run_id, compute
         # A training's record lists all of its slides, and each map of a pack asks for it.
         self._read_input = functools.lru_cache(16)(self._records.read)
 
-    def do_all(self, tasks: Iterable[Task]) -> bool:
+    def do_all(self, tasks: Iterable[Task], announce: Callable[[Task], None] = lambda _: None) -> bool:
         """Return whether each task has ended in a result, or in a failure that is its slide's own."""
         succeeded = True
         # A slide that has killed an earlier attempt may kill this one too, so it goes last.
         for task in sorted(tasks, key=self._records.unfinished):
             try:
-                self._do(task)
+                announce(task)
+                self._do(task, self._compute)
             except Exception as error:
-                log.error("%s: %s", task.title, error, exc_info=not isinstance(error, InputError))
+                _log_error(task, error)
                 succeeded = False
         return succeeded
 
-    def _do(self, task: Task) -> None:
+    def fail(self, task: Task, reason: str) -> None:
+        """Give a task's slide the status of a failed one."""
+
+        def raise_failure(_: Task) -> None:
+            raise SlideError(reason)
+
+        self._do(task, raise_failure)
+
+    def _do(self, task: Task, compute: Callable[[Task], None]) -> None:
         needed, earlier = self._needs.of(task), self._records.read(task)
-        if earlier and earlier.run == self._run_id and all(path.exists() for path in needed.outputs):
+        if earlier and earlier.run == self._run_id and (earlier.failure or all(map(Path.exists, needed.outputs))):
             return
         inputs = read_inputs(self._read_input, needed)
         failures = {each.slide: record.failure for each, record in inputs.items() if record.failure}
         if not task.slide and not task.kind.tolerant:
             refuse("Some of the slides that it learns from", [f"{slide}: {why}" for slide, why in failures.items()])
+        retried = self._records.unfinished(task)
         with self._records.attempt(task), _collected_warnings() as warnings:
-            failure = failures.get(task.slide) or self._try(task)
-            if failure:
+            failure = failures.get(task.slide) or _try(task, compute, retried)
+            # What was made from an archived slide could not be made again.
+            if failure and self._plan.slides[task.slide].file.path.exists():
                 for path in needed.outputs:
                     path.unlink(missing_ok=True)
             stamps = stamps_of(inputs)
@@ -51,16 +68,32 @@ class Worker:
             self._records.write(
                 task, Record(self._run_id, stamp, needed.recipe, stamps, failure, warnings, package_versions())
             )
+        discard_outdated(self._plan.results, task)
 
-    def _try(self, task: Task) -> str | None:
-        try:
-            self._compute(task)
-        except SlideError as error:
-            if not task.slide:
-                raise
-            log.error("%s: %s", task.title, error)
-            return str(error)
-        return None
+
+def _try(task: Task, compute: Callable[[Task], None], retried: bool) -> str | None:
+    """Return why the task's slide failed, if it did."""
+    try:
+        compute(task)
+    except Exception as error:
+        if not task.slide or not _is_the_slides_own(error, retried):
+            raise
+        _log_error(task, error)
+        return describe(error)
+    return None
+
+
+def _is_the_slides_own(error: Exception, retried: bool) -> bool:
+    """Any error is, but for a fault in the settings and those that a retry of the job may cure."""
+    if isinstance(error, InputError):
+        return isinstance(error, SlideError)
+    if isinstance(error, OSError) and error.errno:
+        return retried
+    return not isinstance(error, MemoryError) and not re.search(MACHINE_FAULTS, str(error))
+
+
+def _log_error(task: Task, error: Exception) -> None:
+    log.error("%s: %s", task.title, error, exc_info=not isinstance(error, InputError))
 
 
 @contextmanager

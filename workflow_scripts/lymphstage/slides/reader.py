@@ -12,7 +12,7 @@ import numpy as np
 import openslide
 from PIL import Image
 
-from lymphstage.errors import AbsentSlideError, SlideError
+from lymphstage.errors import SlideError
 from lymphstage.project.hashes import fingerprint
 from lymphstage.project.slide_files import parts_of
 from lymphstage.slides.frame import frame_of, level_scales
@@ -37,7 +37,7 @@ class Slide:
     def __init__(self, path: Path, mpp: float | None = None) -> None:
         self.path = path
         if not path.exists():
-            raise AbsentSlideError(f"There is no file {path}. If it was archived, bring it back")
+            raise SlideError(f"There is no file {path}. If it was archived, bring it back")
         if path.is_dir():
             raise SlideError(f"{path} cannot be opened: {UNSUPPORTED}")
         self._file = self._twice(self._open, "cannot be opened")

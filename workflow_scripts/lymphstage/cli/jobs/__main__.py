@@ -7,6 +7,7 @@ import sys
 from contextlib import nullcontext
 
 from lymphstage.errors import InputError
+from lymphstage.scheduling.crashes import Announce, outlive_crashes
 from lymphstage.scheduling.machine import one_gpu_of
 from lymphstage.scheduling.run import Run
 from lymphstage.scheduling.tasks import Task
@@ -28,7 +29,9 @@ def main(job: str, log_path: str, gpus: str, *pairs: str) -> int:
     def compute(task: Task) -> None:
         importlib.import_module(f"lymphstage.cli.jobs.{job}").run(plan, **plan.look_up(task.wildcards))
 
-    with one_gpu_of(run.machine.gpus) if given_gpu and run.machine.gpus else nullcontext():
+    tasks, worker = run.jobs[first.name].tasks if first.slide else [first], Worker(plan, run.id, compute)
+
+    def work(announce: Announce) -> bool:
         if given_gpu and not plan.resources.cpu_fallback:
             from lymphstage.networks.device import require_gpu
 
@@ -36,8 +39,11 @@ def main(job: str, log_path: str, gpus: str, *pairs: str) -> int:
                 require_gpu()
             except InputError as error:
                 log.error("%s: %s", first.title, error)
-                return 1
-        if not Worker(plan, run.id, compute).do_all(run.jobs[first.name].tasks if first.slide else [first]):
+                return False
+        return worker.do_all(tasks, announce)
+
+    with one_gpu_of(run.machine.gpus) if given_gpu and run.machine.gpus else nullcontext():
+        if not (outlive_crashes(tasks, work, worker.fail) if first.slide else work(lambda _: None)):
             return 1
     if first.has_receipt:
         plan.results.receipt(first.name).touch()
