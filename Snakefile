@@ -35,6 +35,7 @@ onerror:
 include: "rules/slides.smk"
 include: "rules/training.smk"
 include: "rules/inference.smk"
+include: "rules/quality.smk"
 include: "rules/two_stage.smk"
 include: "rules/staging.smk"
 include: "rules/report.smk"

@@ -1,5 +1,5 @@
 rule stager:
-    """Fit the forest that gives a slide its category."""
+    """Fit the forest that gives a slide the model's own category."""
     input:
         jobs.inputs("stager"),
     output:
@@ -17,6 +17,46 @@ rule stager:
         "{params}"
     shell:
         "job stager {log:q} {resources.gpu} experiment={wildcards.experiment}"
+
+
+rule calibrate:
+    """Fit the operating point, and cross-validate the forest."""
+    input:
+        jobs.inputs("calibrate"),
+    output:
+        results.model().calibration,
+    log:
+        results.log("calibrate/{experiment}"),
+    conda:
+        "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("calibrate"),
+    params:
+        jobs.summary("calibrate"),
+    message:
+        "{params}"
+    shell:
+        "job calibrate {log:q} {resources.gpu} experiment={wildcards.experiment}"
+
+
+rule refit:
+    """Copy a model from elsewhere, with a stager and a calibration from this sheet's slides."""
+    input:
+        jobs.inputs("refit"),
+    output:
+        results.refitted_model().stager,
+    log:
+        results.log("refit/{experiment}"),
+    conda:
+        "../envs/lymphstage.yaml"
+    resources:
+        **jobs.resources("refit"),
+    params:
+        jobs.summary("refit"),
+    message:
+        "{params}"
+    shell:
+        "job refit {log:q} {resources.gpu} experiment={wildcards.experiment}"
 
 
 rule stage:

@@ -1,10 +1,13 @@
 import csv
+import itertools
+import random
 
 import pytest
 
 from factories import row_of
 from lymphstage.project.rows import Category
-from lymphstage.staging.patients import Patient, pn_stage, stage_patients
+from lymphstage.staging.falls import with_falls
+from lymphstage.staging.patients import STAGES, Patient, pn_stage, stage_patients
 
 
 def test_the_rules_give_all_100_camelyon17_stages(data):
@@ -39,14 +42,44 @@ def test_stage_boundaries(itc, micro, macro, stage):
 def test_slides_of_one_node_count_once_with_their_worst_category():
     rows = [row_of(slide, patient="p", node="e") for slide in "abcd"] + [row_of("e", patient="p")]
     categories = dict.fromkeys("abde", Category.MICRO) | {"c": Category.MACRO}
-    assert stage_patients(rows, categories, ["breast"]) == [Patient("p", "pN1", 2, 2)]
+    assert stage_patients(rows, categories, ["breast"]) == [Patient("p", "pN1", 2, 2, at_least="pN1")]
 
 
 def test_a_patient_with_an_unknown_slide_gets_no_stage():
     patients = stage_patients([row_of(slide, patient="p") for slide in "ab"], {"a": Category.NEGATIVE}, ["breast"])
-    assert patients == [Patient("p", None, 2, None, "no category for b")]
+    assert patients == [Patient("p", None, 2, None, "no category for b", at_least="pN0")]
 
 
 def test_other_cancers_get_counts_and_no_breast_stage():
     patients = stage_patients([row_of("a", patient="p", dataset="colon")], {"a": Category.MACRO}, ["breast"])
     assert patients == [Patient("p", None, 1, 1, "no pN scheme for colon")]
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_stage_is_given_exactly_when_no_unresolved_slide_could_change_it(seed):
+    rng = random.Random(seed)
+    rows = [row_of(f"s{index}", patient="p", node=str(rng.randrange(6))) for index in range(rng.randint(1, 6))]
+    categories = {row.slide: rng.choice(list(Category)) for row in rows[:1] + rows[2:]}
+    doubted = {row.slide for row in rows if rng.random() < 0.25}
+    possible = [
+        list(Category)[categories.get(row.slide, Category.NEGATIVE).rank :]
+        if row.slide in doubted or row.slide not in categories
+        else [categories[row.slide]]
+        for row in rows
+    ]
+    stages = {
+        stage_patients(rows, {row.slide: each for row, each in zip(rows, truth, strict=True)}, ["breast"])[0].stage
+        for truth in itertools.product(*possible)
+    }
+    (patient,) = stage_patients(rows, categories, ["breast"], doubted)
+    assert patient.at_least == min(stages, key=STAGES.index)
+    assert patient.stage == (patient.at_least if len(stages) == 1 else None)
+
+
+def test_a_fall_is_warned_of_once_and_marked_until_the_stage_is_back(caplog):
+    earlier = [{"patient": "'=p", "stage": "pN1"}, {"patient": "gone", "stage": "pN2"}]
+    for stage, fell_from, warnings in (("pN0", "pN1", 2), ("pN1mi", "pN1", 0), ("pN1", None, 0), (None, "pN1", 1)):
+        caplog.clear()
+        (patient,) = with_falls([Patient("=p", stage, 1, 0, at_least=stage)], earlier)
+        assert (patient.fell_from, len(caplog.records)) == (fell_from, warnings)
+        earlier = [{name: value or "" for name, value in vars(patient).items()}]

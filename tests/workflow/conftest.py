@@ -1,6 +1,5 @@
 """A tiny project that has been run once. Each test gets its own copy."""
 
-import csv
 import re
 import shutil
 import subprocess
@@ -17,6 +16,7 @@ import yaml
 from factories import GLASS
 from lymphstage.demo.project import Case, write_cohort
 from lymphstage.demo.slides import write_pyramid
+from lymphstage.storage import read_own_table
 
 CASES = [
     Case("breast_train", "breast", "train", "micro"),
@@ -26,6 +26,7 @@ CASES = [
     Case("healthy", "breast", "test", "negative", "patient a"),
     Case("ill", "breast", "test", "micro", "patient b"),
 ]
+MODEL = "experiments/source/model"
 SOURCE = {"datasets": ["breast"], "training": {"epoch_patches": 800}}
 CONFIG = {
     "results": "my results",
@@ -92,8 +93,17 @@ class Project:
         return tasks
 
     def table(self, name):
-        with (self.results / name).open() as file:
-            return list(csv.DictReader(file))
+        """Return a table's rows, without the time at which it was made."""
+        return [
+            {column: cell for column, cell in row.items() if column != "made"}
+            for row in read_own_table(self.results / name)
+        ]
+
+    def predict(self, *words):
+        return self.call("lymphstage", "predict", *words, "--model", self.results / MODEL, "--out", "out")
+
+    def predicted(self):
+        return {row["slide"]: row for row in self.table(self.folder / "out/slides.csv")}
 
     def configure(self, **values):
         (self.folder / "config.yaml").write_text(yaml.safe_dump(CONFIG | values, sort_keys=False))

@@ -58,16 +58,17 @@ def test_the_parts_run_together_and_the_model_folder_applies_them_alone(project)
     assert float(metrics["source", "froc"]) == float(metrics["deepcare", "froc"]) == 1
     assert project.table("experiments/deepcare/cross_validation.csv")[0]["n"] == "4"
     (ill,) = (row for row in project.table("experiments/deepcare/slides.csv") if row["slide"] == "ill")
-    assert ill["category_from"] == "two stages of random forest fitted on 4 slides"
+    assert "from two stages of random forest fitted on 4 slides" in ill["category_from"]
 
     folder = shutil.copytree(project.results / "experiments/deepcare/model", project.folder / "shared")
     found = lymphstage.Model(folder).predict(project.folder / "slides/ill.tif")
     stored = lymphstage.LikelihoodMap.load(project.results / "experiments/deepcare/maps/ill.h5")
     np.testing.assert_allclose(found.heat.likelihood, stored.likelihood, atol=1e-3)
-    assert (found.category, 0.4 < found.mask.tissue.mean() < 0.7) == (ill["category"], True)
+    assert (found.category, found.model_category) == (ill["category"], ill["model_category"])
+    assert 0.4 < found.mask.tissue.mean() < 0.7
 
     changed = EXPERIMENT | {"stager": EXPERIMENT["stager"] | {"trees": 7}, "detection": {"radius_um": 99}}
     project.configure(experiments={"source": source, "deepcare": changed})
-    assert set(project.pending()) == {"detect", "stager", "stage", "evaluate", "report"}
+    assert set(project.pending()) == {"detect", "stager", "calibrate", "stage", "evaluate", "report"}
     project.configure(experiments={"routine": {"model": "shared"}})
     assert project.pending()["features"] == 6

@@ -21,8 +21,9 @@ def test_an_unreadable_test_slide_is_named_everywhere_and_tried_again(project):
     assert stages == {"patient a": "", "patient b": "pN1mi", "patient c": "pN0"}
     metrics = {row["metric"]: (row["n"], row["note"]) for row in project.table("metrics.csv")}
     assert metrics["froc"] == metrics["auc"] == ("2", "without 1 slide (failed)")
-    assert "broken: failed" in (project.results / "report.html").read_text()
-    assert project.pending() == dict.fromkeys(("mask", "thumbnail", "map", "detect", "stage", "evaluate", "report"), 1)
+    assert "broken</strong>: failed" in (project.results / "report.html").read_text()
+    retried = ("mask", "quality", "thumbnail", "map", "detect", "check", "stage", "evaluate", "report")
+    assert project.pending() == dict.fromkeys(retried, 1)
 
 
 def test_faulty_test_outlines_leave_the_slide_out_of_froc_until_they_are_mended(project):
@@ -40,7 +41,7 @@ def test_an_unreadable_training_slide_stops_only_the_experiments_that_need_it(pr
     project.add("blank", "predict")
     assert "Some of the slides that it learns from cannot be used" in project.fail()
     assert "blank" in (project.results / "experiments/source/slides.csv").read_text()
-    assert "blank" not in (project.results / "experiments/adapted/slides.csv").read_text()
+    assert [path.name for path in project.results.glob("experiments/adapted/slides*")] == ["slides.outdated.csv"]
     slide.write_bytes(content)
     assert "train" not in project.pending()
 

@@ -3,8 +3,12 @@
 import shutil
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from lymphstage.demo.slides import draw_node, write_pyramid
+from spoiling import blurred
 
 NASTY = "<script>alert(1)</script>"
 
@@ -52,6 +56,7 @@ def test_a_reader_sorts_the_list_opens_a_slide_and_toggles_a_layer(project, page
     expect(page.locator("h2")).to_have_text(f"Patient {NASTY}")
     page.select_option("#experiment", "source")
     expect(page.get_by_text("largest lesion").first).to_contain_text("0.3")
+    expect(page.get_by_text("Made 2")).to_be_visible()
     for layer in ("map", "mask", "outlines", "detections"):
         before = page.locator("svg").screenshot()
         page.uncheck(f"#show-{layer}")
@@ -71,3 +76,21 @@ def test_snakemakes_own_report_holds_the_tables_and_figures(project):
     project.run("--report", "own.zip")
     names = {name.rpartition("/")[2] for name in ZipFile(project.folder / "own.zip").namelist()}
     assert names >= {"metrics.csv", "differences.csv", "froc_1_breast.svg"}
+
+
+def test_a_slide_that_needs_review_comes_first_with_its_reason_and_its_place(project, page):
+    rng = np.random.default_rng(0)
+    sound, positive = (draw_node("breast", label, rng)[0] for label in ("negative", "micro"))
+    write_pyramid(project.folder / "soft.tif", np.hstack([sound, blurred(positive, 4)]), 0.5)
+    project.add("soft", "predict", patient="patient a")
+    project.add("blank", "predict")
+    project.drop_adaptation()
+    project.run()
+    page.goto((project.results / "report.html").as_uri())
+    expect(page.locator(".warning li")).to_contain_text(["soft: needs review: out of focus", "blank: no tissue"])
+    expect(page.locator("#slide-list tbody a")).to_have_text(["blank", "soft", "healthy", "ill"])
+    expect(page.locator("#patient-list tbody tr").first).to_contain_text("patient aat least pN")
+    page.locator(".warning a").first.click()
+    expect(page.locator("[data-layer=doubts] text").first).to_have_text("out of focus")
+    place, picture = (page.locator(each).first.bounding_box() for each in ("[data-layer=doubts] path", "svg"))
+    assert place["x"] > picture["x"] + picture["width"] / 2

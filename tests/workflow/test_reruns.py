@@ -14,10 +14,11 @@ from lymphstage.project.model_folder import ModelFolder
 SUMMARIES = {"stage": 2, "evaluate": 2, "report": 1}
 
 
-def retrained(experiments):
-    """The tasks that follow from training some experiments."""
-    per_experiment = {"train": 1, "fisher": 1, "map": 2, "detect": 2, "stager": 1, "stage": 1, "evaluate": 1}
-    return {job: tasks * experiments for job, tasks in per_experiment.items()} | {"report": 1}
+def retrained(experiments, val_slides):
+    """The tasks that follow from training some experiments. Each is calibrated on the val slides of its lineage."""
+    once = dict.fromkeys(("train", "fisher", "appearance", "stager", "calibrate", "stage", "evaluate"), experiments)
+    maps = 2 * experiments + val_slides
+    return once | {"map": maps, "check": maps, "detect": 2 * experiments, "report": 1}
 
 
 def move_an_outline(path):
@@ -36,7 +37,15 @@ def test_moving_touching_reordering_and_changing_resources_rerun_nothing(project
 
 def test_a_new_test_slide_runs_its_own_jobs_and_the_summaries(project):
     project.add("blank", "test", "negative")
-    assert project.pending() == {"mask": 1, "thumbnail": 1, "map": 2, "detect": 2, **SUMMARIES}
+    assert project.pending() == {
+        "mask": 1,
+        "quality": 1,
+        "thumbnail": 1,
+        "map": 2,
+        "detect": 2,
+        "check": 2,
+        **SUMMARIES,
+    }
     before = project.times()
     project.run()
     changed = {path for path, written in project.times().items() if before.get(path) != written}
@@ -46,14 +55,14 @@ def test_a_new_test_slide_runs_its_own_jobs_and_the_summaries(project):
 
 def test_a_new_training_slide_retrains_the_experiments_of_its_dataset(project):
     project.add("blank", "train", "negative", dataset="colon")
-    assert project.pending() == {"mask": 1, "cache": 1, **retrained(1)}
+    assert project.pending() == {"mask": 1, "quality": 1, "cache": 1, **retrained(1, 2)}
     assert "train adapted: 1 training slide added to colon" in project.run("-n")
 
 
 @pytest.mark.parametrize(("dataset", "experiments"), [("colon", 1), ("breast", 2)])
 def test_mended_outlines_retrain_the_experiment_and_its_descendants(project, dataset, experiments):
     move_an_outline(project.folder / f"slides/{dataset}_train.xml")
-    assert project.pending() == {"outlines": 1, "cache": 1, **retrained(experiments)}
+    assert project.pending() == {"outlines": 1, "cache": 1, **retrained(experiments, experiments + 1)}
 
 
 def test_a_test_slides_label_outlines_or_removal_rerun_only_summaries(project):
@@ -74,19 +83,21 @@ def test_a_setting_reruns_its_experiment_and_the_descendants_with_or_without_sna
     experiments = project.config["experiments"]
     for name, count in (("adapted", 1), ("source", 2)):
         project.configure(experiments=experiments | {name: experiments[name] | {"augmentation": {"turn": False}}})
-        assert project.pending() == retrained(count)
+        assert project.pending() == retrained(count, count + 1)
     project.configure(experiments=experiments | {"third": {"datasets": ["colon"], "init": "adapted"}})
-    assert project.pending() == retrained(1)
+    assert project.pending() == retrained(1, 2)
 
 
-def test_detection_and_forest_settings_run_no_network(project):
+def test_detection_forest_and_quality_settings_run_no_network(project):
     project.configure(detection=project.config["detection"] | {"radius_um": 100}, stager={"trees": 7})
-    assert project.pending() == {"detect": 4, "stager": 2, **SUMMARIES}
+    assert project.pending() == {"detect": 4, "stager": 2, "calibrate": 2, **SUMMARIES}
+    project.configure(quality={"min_region_mm2": 0.2})
+    assert project.pending() == {"check": 7, "stager": 2, "calibrate": 2, **SUMMARIES}
 
 
 def test_a_slide_replaced_by_an_older_file_retrains_what_used_it(project):
     os.utime(shutil.copy(project.folder / "blank.tif", project.folder / "slides/colon_train.tif"), (0, 0))
-    assert project.pending() == {"mask": 1, "outlines": 1, "cache": 1, **retrained(1)}
+    assert project.pending() == {"mask": 1, "quality": 1, "outlines": 1, "cache": 1, **retrained(1, 2)}
 
 
 def test_a_run_keeps_its_settings_and_the_next_sees_the_edit(project):
@@ -108,17 +119,18 @@ def test_deleted_caches_are_remade_only_for_a_training_that_needs_them(project):
         shutil.rmtree(project.results / folder)
     assert project.pending() == {}
     project.configure(experiments=project.config["experiments"] | {"third": {"datasets": ["colon"]}})
-    assert project.pending() == {"mask": 4, "cache": 2, **retrained(1)}
+    assert project.pending() == {"mask": 4, "cache": 2, **retrained(1, 1)}
 
 
 def test_results_can_be_forced_by_rule_or_asked_for_by_path(project):
     heat = "my results/experiments/source/maps/ill.h5"
-    assert project.pending("--forcerun", "stager") == {"stager": 2, **SUMMARIES}
-    assert project.pending("--forcerun", heat) == {"map": 1, "detect": 1, "stage": 1, "evaluate": 1, "report": 1}
+    assert project.pending("--forcerun", "stager") == {"stager": 2, "calibrate": 2, **SUMMARIES}
+    later = dict.fromkeys(("detect", "check", "stage", "evaluate", "report"), 1)
+    assert project.pending("--forcerun", heat) == {"map": 1, **later}
     (project.folder / heat).unlink()
     project.run(heat)
     assert (project.folder / heat).exists()
-    assert project.pending() == {"detect": 1, "stage": 1, "evaluate": 1, "report": 1}
+    assert project.pending() == later
 
 
 def test_a_finished_model_outlasts_a_failed_retraining_and_is_kept_after_a_good_one(project):
@@ -135,7 +147,8 @@ def test_a_finished_model_outlasts_a_failed_retraining_and_is_kept_after_a_good_
     assert "Training diverged" in project.fail()
     assert files(experiment / "model") == before
     project.configure(training=training)
-    assert project.pending() == {}
+    # The failed run has marked the tables as out of date.
+    assert project.pending() == {"stage": 1, "report": 1}
     configure(seed=1)
     project.run("--until", "train")
     assert ModelFolder(experiment / "model").weights.read_bytes() != before["weights.safetensors"]

@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
+import lymphstage
 from lymphstage.demo.project import Case, write_cohort
 from lymphstage.networks.files import load_tasks
 from lymphstage.project.model_folder import ModelFolder
@@ -66,16 +67,32 @@ def test_a_forest_is_fitted_and_scored_and_a_blank_slide_leaves_its_patient_unst
     project.run()
 
     slides = {row["slide"]: row for row in project.table("experiments/source/slides.csv")}
-    assert slides["ill"]["category_from"] == "random forest fitted on 4 slides"
+    assert "random forest fitted on 4 slides, not trusted" in slides["ill"]["category_from"]
     assert list(slides["blank"].values())[1:4] == ["no tissue found", "", ""]
-    stages = {row["patient"]: row["stage"] for row in project.table("experiments/source/patients.csv")}
+    stages = {
+        row["patient"]: (row["stage"], row["at_least"]) for row in project.table("experiments/source/patients.csv")
+    }
+    assert stages.pop("patient a") == ("", "pN0")
+    assert stages == {"macro": ("pN1", "pN1"), "negative": ("pN0", "pN0"), "patient b": ("pN1mi", "pN1mi")}
     # A forest that has seen one slide of each category can tell positive from negative, but not yet the sizes.
-    stage_of = {"itc": "pN0(i+)", "micro": "pN1mi", "macro": "pN1"}
-    macro, ill = (stage_of[slides[slide]["category"]] for slide in ("macro_val", "ill"))
-    assert stages == {"macro": macro, "negative": "pN0", "patient a": "", "patient b": ill}
     kappas = {row["cohort"]: row["value"] for row in project.table("metrics.csv") if row["metric"] == "kappa"}
-    assert float(kappas["stage_val"]) == pytest.approx({"pN0(i+)": 3 / 7, "pN1mi": 6 / 7, "pN1": 1}[macro])
-    assert "blank: no tissue found" in (project.results / "report.html").read_text()
+    expected = {"itc": 3 / 7, "micro": 6 / 7, "macro": 1}[slides["macro_val"]["model_category"]]
+    assert float(kappas["stage_val"]) == pytest.approx(expected)
+    assert "blank</strong>: no tissue found" in (project.results / "report.html").read_text()
+
+    # Borrowed, the model is refitted on the rows that are left, and its own folder stays as it came.
+    theirs = shutil.move(project.results / "experiments/source/model", project.folder / "published")
+    before = {file.name: file.read_bytes() for file in theirs.iterdir()}
+    project.edit_sheet(lambda text: text.replace("stage_val,macro", "stage_train,macro"))
+    project.configure(experiments={"source": {"model": "published"}})
+    project.run()
+    (ill,) = (row for row in project.table("experiments/source/slides.csv") if row["slide"] == "ill")
+    assert "random forest fitted on 5 slides" in ill["category_from"]
+    assert {file.name: file.read_bytes() for file in theirs.iterdir()} == before
+    found = lymphstage.Model(project.results / "experiments/source/refitted_model").predict(
+        project.folder / "slides/ill.tif"
+    )
+    assert (found.category, found.call.source) == ("micro", ill["category_from"])
 
 
 def test_a_colleagues_model_is_applied_and_adapted_without_its_slides(project):
@@ -85,7 +102,8 @@ def test_a_colleagues_model_is_applied_and_adapted_without_its_slides(project):
     adapted = {"datasets": ["colon"], "init": "published", "ewc": ["published"]}
     project.configure(experiments={"source": {"model": "published"}, "adapted": adapted}, network={})
     project.run()
-    for name in ("source/slides.csv", "adapted/model/weights.safetensors", "adapted/model/fisher.safetensors"):
+    assert project.table("experiments/source/slides.csv") == project.table(before / "source/slides.csv")
+    for name in (f"adapted/model/{file}" for file in ("weights.safetensors", "fisher.safetensors", "appearance.json")):
         assert (project.results / "experiments" / name).read_bytes() == (before / name).read_bytes()
 
 

@@ -1,6 +1,5 @@
 """Today's code on what each release stored. Nothing is retrained or mapped again, and all of it still works."""
 
-import csv
 import re
 import shutil
 
@@ -78,13 +77,18 @@ def test_model_folders_can_be_adapted(released):
         assert [task.key for task in tasks[:-1]] == [task.key for task in inherited]
 
 
-def test_a_predict_folder_takes_more_slides(released):
-    def rows():
-        with (released.folder / "predicted/slides.csv").open() as file:
-            return {row["slide"]: row for row in csv.DictReader(file)}
+def test_a_predict_folder_takes_more_slides_and_loses_no_result(released):
+    def predict(*slides):
+        done = released.call("lymphstage", "predict", *slides, "--model", "models/published", "--out", "predicted")
+        return done.returncode, {row["slide"]: row for row in released.table("../predicted/slides.csv")}
 
-    before = rows()["ill"]
-    options = "--model", "models/published", "--out", "predicted"
-    assert released.call("lymphstage", "predict", "slides/breast_val.tif", *options).returncode == 0
-    assert before.items() <= rows()["ill"].items()
-    assert rows()["breast_val"]["category"] == "micro"
+    (before,) = released.table("../predicted/slides.csv")
+    with (released.folder / "predicted/slides.csv").open("a") as file:
+        file.write("unchecked,ok,0.1,negative,0,predict,size rules\n")
+    shutil.copy(released.folder / "slides/healthy.tif", released.folder / "ill.tif")
+    status, rows = predict("slides/breast_val.tif", "ill.tif")
+    assert (status, rows["breast_val"]["category"]) == (1, "micro")
+    assert before.items() <= rows["ill"].items()
+    assert (rows["unchecked"]["status"][:23], rows["unchecked"]["category"]) == ("needs review: unchecked", "")
+    status, rows = predict("slides/ill.tif")
+    assert (status, rows["ill"]["category"], float(rows["ill"]["examined_mm2"]) > 0) == (0, "micro", True)

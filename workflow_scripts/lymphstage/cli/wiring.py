@@ -18,14 +18,17 @@ from lymphstage.errors import InputError
 from lymphstage.project.config import layered_config
 from lymphstage.project.paths import FOLDS, SCRATCH, TEST, VALIDATION
 from lymphstage.project.plan import Plan
+from lymphstage.quality.doubts import needs_review, review_count
 from lymphstage.scheduling.costs import Cost
 from lymphstage.scheduling.jobs import Job
 from lymphstage.scheduling.machine import Machine
 from lymphstage.scheduling.needs import Needs, goals_of
+from lymphstage.scheduling.outdated import mark_outdated
 from lymphstage.scheduling.pending import find_pending
 from lymphstage.scheduling.requests import request
 from lymphstage.scheduling.run import Run
 from lymphstage.scheduling.tasks import Task
+from lymphstage.storage import read_own_table
 from lymphstage.words import counted
 
 # A conda environment lacks the package. Through a link, it gets the package without its neighbours.
@@ -129,6 +132,8 @@ class Wiring:
 
     def start(self) -> None:
         self.run.freeze()
+        if not self._workflow.touch:
+            mark_outdated(self.plan.results, self._outdated())
         if self._in_conda:
             PACKAGE_LINK.parent.mkdir(parents=True, exist_ok=True)
             PACKAGE_LINK.unlink(missing_ok=True)
@@ -140,18 +145,32 @@ class Wiring:
         if self.run.machine.cluster:
             notice_ended_jobs()
 
+    def _outdated(self) -> list[Task]:
+        """Return this run's tasks, and those behind any other table that is out of date or will be after it."""
+        results, planned = self.plan.results, {task for job in self.run.jobs.values() for task in job.tasks}
+        made = (scope for scope in (TEST, VALIDATION) if results.metrics(scope).exists())
+        others = [goal for scope in made for goal in goals_of(self.plan, scope)]
+        others += [goal for goal in goals_of(self.plan, FOLDS) if results.cross_validation(goal.experiment).exists()]
+        unplanned = set(others) - set(self._goals())
+        return [*planned, *find_pending(self.plan, unplanned, planned.__contains__)]
+
     def finish(self) -> None:
-        """End with the warnings, the report and the failed slides, and with an exit status that tells of those."""
-        failures, reports = defaultdict(set), []
+        """End with the warnings, the report, the slides to review, and the failed ones, which set the exit status."""
+        failures, reports, doubted = defaultdict(set), [], set[str]()
         for task, record in self.run.records():
             for warning in record.warnings:
                 logger.warning(f"Warning from {task.title}: {warning}")
             if task.job == "report":
                 reports.append(self.plan.results.report(task.scope))
+            if task.job == "stage":
+                rows = read_own_table(self.plan.results.slides(task.experiment))
+                doubted.update(cells["slide"] for cells in rows if needs_review(cells["status"]))
             if record.failure:
                 failures[task.slide].add(record.failure)
         for report in reports:
             logger.info(f"The report is {report}")
+        if doubted:
+            logger.warning(review_count(sorted(doubted)))
         if failures:
             lines = [f"  {slide}: {'; '.join(sorted(failures[slide]))}" for slide in sorted(failures)]
             ending = f"{counted(len(failures), 'slide')} failed, and will be tried again in the next run."

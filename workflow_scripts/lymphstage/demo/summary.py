@@ -1,6 +1,5 @@
 """The demo's last lines: what was forgotten, as measured."""
 
-import csv
 from pathlib import Path
 
 from rich.console import Console
@@ -8,14 +7,14 @@ from rich.table import Table
 
 from lymphstage.demo.textures import TUMOUR
 from lymphstage.project.paths import Results
+from lymphstage.storage import read_own_table
 
 ADAPTATIONS = {"transferred_1": "plain fine-tuning", "adapted_1": "EWC", "retained_1": "retention"}
 
 
 def print_summary(folder: Path) -> None:
     results = Results(folder)
-    with results.metrics().open(encoding="utf-8") as file:
-        rows = [row for row in csv.DictReader(file) if row["metric"] == "froc"]
+    rows = [row for row in read_own_table(results.metrics()) if row["metric"] == "froc"]
     froc = {(row["experiment"], row["cohort"]): float(row["value"]) for row in rows}
     table = Table("experiment", *TUMOUR, title="FROC on generated test slides")
     for experiment in dict.fromkeys(row["experiment"] for row in rows):

@@ -17,7 +17,7 @@ from lymphstage.project.hashes import key_of
 from lymphstage.project.rows import Category, SlideRow
 from lymphstage.project.run_settings import MetricSettings
 from lymphstage.staging.patients import stage_patients
-from lymphstage.storage import read_json, write_json, write_table
+from lymphstage.storage import read_json, write_dated_table, write_json
 from lymphstage.words import counted
 
 METRIC_COLUMNS = ("experiment", "cohort", "metric", "value", "ci_low", "ci_high", "n", "note")
@@ -48,7 +48,7 @@ class Metric(BaseModel):
 
 def write_metrics(path: Path, metrics: Mapping[str, Sequence[Metric]]) -> None:
     rows = ({"experiment": name, **dict(metric)} for name, each in metrics.items() for metric in each)
-    write_table(path, METRIC_COLUMNS, rows)
+    write_dated_table(path, METRIC_COLUMNS, rows)
 
 
 class Evaluation(BaseModel):

@@ -9,6 +9,7 @@ from lymphstage.project.config import check_config
 from lymphstage.project.data_checks import data_faults, with_usable_stager
 from lymphstage.project.experiments import Experiment, resolve_experiments
 from lymphstage.project.fingerprints import Fingerprints
+from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.paths import TEST, Results
 from lymphstage.project.rows import SlideRow, Split
 from lymphstage.project.run_settings import MetricSettings, OutlineSettings, Resources, SlurmSettings
@@ -70,6 +71,25 @@ class Plan(Section):
 
     def staged_rows(self) -> list[SlideRow]:
         return self.rows(Split.STAGE_TRAIN, Split.STAGE_VAL, Split.TEST, Split.PREDICT)
+
+    def calibration_rows(self, experiment: Experiment) -> list[SlideRow]:
+        """Return the stage_train slides, and for a learnt dataset that has none, its val slides."""
+        rows = self.rows(Split.STAGE_TRAIN)
+        lacking = self._learnt_datasets(experiment) - {row.dataset for row in rows}
+        return rows + [row for row in self.rows(Split.VAL) if row.dataset in lacking]
+
+    def _learnt_datasets(self, experiment: Experiment) -> set[str]:
+        init = experiment.init
+        inherited = self._learnt_datasets(self.experiments[init.name]) if init and init.trained_here else set()
+        return {*experiment.datasets, *inherited}
+
+    def refits(self, experiment: Experiment) -> bool:
+        """Whether a model from elsewhere gets a stager from this sheet."""
+        return not experiment.model.trained_here and bool(self.rows(Split.STAGE_TRAIN))
+
+    def staging_folder(self, experiment: Experiment) -> ModelFolder:
+        """Return the folder whose stager and calibration give an experiment's categories."""
+        return self.results.refitted_model(experiment.name) if self.refits(experiment) else experiment.model.folder
 
     def scored_rows(self, scope: str) -> list[SlideRow]:
         return self.rows(Split.STAGE_VAL, Split.TEST) if scope == TEST else self.rows(Split.VAL)

@@ -1,5 +1,6 @@
 """All that a report shows."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,18 +11,27 @@ from lymphstage.project.experiments import Experiment
 from lymphstage.project.rows import SlideRow
 from lymphstage.project.run_settings import MetricSettings
 from lymphstage.project.table import Cells
-from lymphstage.staging.findings import OK, Finding
+from lymphstage.quality.doubts import needs_review
+from lymphstage.staging.calls import Call
 
 
 class Outcome(NamedTuple):
-    """One experiment's results. The val slides have no categories, and no patients."""
+    """One experiment's results. The val slides have no checks, no categories, and no patients."""
 
     experiment: Experiment
     evaluation: Evaluation
-    findings: Mapping[str, Finding]
-    categories: Mapping[str, str]
+    calls: Mapping[str, Call]
     patients: Mapping[str, Cells]
     history: Sequence[Cells]
+
+    @property
+    def to_review(self) -> list[str]:
+        return [slide for slide, call in self.calls.items() if call.doubts]
+
+    @property
+    def sources(self) -> list[str]:
+        """Where the categories come from, which can differ by dataset."""
+        return list(dict.fromkeys(call.source for call in self.calls.values() if call.source))
 
 
 @dataclass(frozen=True)
@@ -31,13 +41,23 @@ class Contents:
     outcomes: Mapping[str, Outcome]
     faulty_outlines: Mapping[str, str]
     settings: MetricSettings
+    made: str
+
+    def troubles(self, slide: str) -> dict[str, list[str]]:
+        """Return the experiments in which a slide has each status other than `ok`."""
+        troubles = defaultdict(list)
+        for name, outcome in self.outcomes.items():
+            if not (call := outcome.calls[slide]).resolved:
+                troubles[call.status].append(name)
+        if why := self.faulty_outlines.get(slide):
+            troubles[f"left out of FROC: {why}"] = list(self.outcomes)
+        return troubles
 
     @property
-    def troubled(self) -> dict[str, str]:
-        troubled = {slide: f"left out of FROC: {why}" for slide, why in self.faulty_outlines.items()}
-        for outcome in self.outcomes.values():
-            troubled |= {slide: each.status for slide, each in outcome.findings.items() if each.status != OK}
-        return dict(sorted(troubled.items()))
+    def troubled(self) -> list[tuple[str, str, list[str]]]:
+        """Each trouble with its slide and experiments, those that need review first."""
+        troubled = [(slide, *trouble) for slide in self.rows for trouble in self.troubles(slide).items()]
+        return sorted(troubled, key=lambda each: not needs_review(each[1]))
 
     @property
     def cohorts(self) -> dict[str, dict[str, dict[str, Metric]]]:

@@ -11,11 +11,13 @@ from lymphstage import __version__
 from lymphstage.metrics.lesions import SIZE_CLASSES
 from lymphstage.project.paths import Results
 from lymphstage.project.slide_files import id_of
+from lymphstage.project.table import Cells
 from lymphstage.report.contents import Contents
 from lymphstage.report.curves import HISTORY_LABELS, draw_curves, draw_history
 from lymphstage.report.gallery import write_gallery
 from lymphstage.report.methods import describe
 from lymphstage.report.tables import CLASS_NAMES, write_tables
+from lymphstage.staging.calls import Call
 from lymphstage.staging.findings import OK
 from lymphstage.storage import write_text
 
@@ -69,22 +71,30 @@ def _lists(contents: Contents) -> dict[str, Any]:
     """Return the slides and the patients, for the page's script to show one experiment at a time."""
     rows, results = contents.rows.values(), {}
     for name, outcome in contents.outcomes.items():
-        findings = [outcome.findings[row.slide] for row in rows]
         results[name] = {
-            "slides": [
-                [
-                    outcome.categories.get(row.slide, ""),
-                    round(found.score, 4),
-                    round(found.largest.diameter_um / 1000, 2),
-                ]
-                if found.status == OK
-                else [found.brief_status, None, None]
-                for row, found in zip(rows, findings, strict=True)
-            ],
+            "slides": [_listed(outcome.calls[row.slide]) for row in rows],
             "patients": [
-                [patient, cells["stage"] or cells["note"], cells["positive_nodes"]]
+                [patient, _stage(cells), cells["positive_nodes"], cells["note"], _troubled(cells)]
                 for patient, cells in outcome.patients.items()
             ],
         }
     slides = [[row.slide, row.cohort, row.split, row.patient or "", row.label or "", row.node or ""] for row in rows]
     return {"slides": slides, "results": results}
+
+
+def _listed(call: Call) -> list[Any]:
+    """Return the category, the status with its reasons but not their details, the score and the diameter."""
+    reasons = ", ".join(dict.fromkeys(doubt.reason for doubt in call.doubts))
+    status = "" if call.resolved else f"{call.brief_status}{reasons and f': {reasons}'}"
+    finding = call.finding
+    numbers = [round(finding.score, 4), round(finding.largest.diameter_um / 1000, 2)]
+    return [call.category or "", status, *(numbers if finding.status == OK else [None, None])]
+
+
+def _stage(patient: Cells) -> str:
+    return patient["stage"] or (patient["at_least"] and f"at least {patient['at_least']}")
+
+
+def _troubled(patient: Cells) -> bool:
+    unresolved = not patient["positive_nodes"] or patient["stage"] != patient["at_least"]
+    return unresolved or bool(patient["fell_from"])

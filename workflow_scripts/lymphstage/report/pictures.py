@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from lymphstage.inference.maps import LikelihoodMap
+from lymphstage.quality.doubts import Doubt
 from lymphstage.slides.geometry import Grid, bounding_window, highest_of_blocks, shape_of
 from lymphstage.slides.reader import Slide
 from lymphstage.staging.detections import Detections
@@ -27,7 +28,7 @@ HEAT_STOPS = {
 HEAT_COLOURS = np.stack(
     [np.interp(np.arange(256) / 255, list(HEAT_STOPS), each) for each in np.transpose(list(HEAT_STOPS.values()))], 1
 ).astype(np.uint8)
-MASK_COLOUR = (0, 110, 110, 255)
+MASK_COLOUR, DOUBT_COLOUR = (0, 110, 110, 255), (230, 81, 0)
 
 
 class Placed(NamedTuple):
@@ -91,8 +92,8 @@ def layers(heat: LikelihoodMap) -> tuple[Placed, Placed]:
     )
 
 
-def overlay(base: Placed, heat: LikelihoodMap, detections: Detections) -> Placed:
-    """Return a thumbnail with the map over it, and a ring around each detection."""
+def overlay(base: Placed, heat: LikelihoodMap, detections: Detections, doubts: Sequence[Doubt] = ()) -> Placed:
+    """Return a thumbnail with the map over it, a ring around each detection, and the doubted places outlined."""
     colours, grid = layers(heat)[0]
     scale, shift = (
         grid.spacing_um / base.grid.spacing_um,
@@ -105,6 +106,12 @@ def overlay(base: Placed, heat: LikelihoodMap, detections: Detections) -> Placed
     )
     for row, column in zip(*base.grid.cells_at(detections.x_um, detections.y_um), strict=True):
         cv2.circle(blended, (int(column), int(row)), 10, (0, 0, 0), 2, cv2.LINE_AA)
+    for doubt in doubts:
+        if doubt.place and doubt.place.outline_um:
+            rows, columns = base.grid.cells_at(*np.transpose(doubt.place.outline_um))
+            cv2.polylines(blended, [np.stack([columns, rows], axis=1).astype(np.int32)], True, DOUBT_COLOUR, 4)
+            corner = int(columns.min()), max(int(rows.min()) - 8, 24)
+            cv2.putText(blended, doubt.reason, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.9, DOUBT_COLOUR, 2, cv2.LINE_AA)
     return Placed(blended, base.grid)
 
 

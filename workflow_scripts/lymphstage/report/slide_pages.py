@@ -23,7 +23,7 @@ MARGIN = 0.06
 
 
 def write_slide_pages(contents: Contents, results: Results) -> None:
-    template, nodes, troubled = TEMPLATES.get_template("slide.html.jinja"), defaultdict(list), contents.troubled
+    template, nodes = TEMPLATES.get_template("slide.html.jinja"), defaultdict(list)
     for row in contents.rows.values():
         nodes[row.patient].append(row)
     for slide, row in contents.rows.items():
@@ -31,7 +31,6 @@ def write_slide_pages(contents: Contents, results: Results) -> None:
         page = template.render(
             row=row,
             contents=contents,
-            trouble=troubled.get(slide),
             nodes=siblings,
             index=results.report_index(contents.scope).name,
             scene=_scene(contents, results, row),
@@ -47,13 +46,16 @@ def _scene(contents: Contents, results: Results, row: SlideRow) -> Mapping[str, 
     tumour = load_tumour(row, results.outlines(row.slide)) if has_outlines else shapely.Polygon()
     drawn, shown = {}, [tumour]
     for name, outcome in contents.outcomes.items():
-        if not (finding := outcome.findings[row.slide]).failed:
+        if not (finding := outcome.calls[row.slide].finding).failed:
             box = Box.load(results.layers(name, row.slide)[-1])
             found = Detections.load(results.detections(name, row.slide), finding.mpp)
             # The page's script draws these: as markup they would be most of the report's size and time.
             points = np.stack([1000 * found.probability, found.x_um, found.y_um], axis=1)[:MAX_DETECTIONS]
             drawn[name] = box, points.round().astype(int).tolist()
             shown.append(shapely.box(box.x, box.y, box.x + box.width, box.y + box.height))
+            # What the mask left out lies outside the map's box.
+            places = (doubt.place for doubt in outcome.calls[row.slide].doubts if doubt.place)
+            shown += (shapely.MultiPoint(place.outline_um) for place in places)
     whole = Box.load(place)
     left, top, right, bottom = (
         shapely.total_bounds(shown) if drawn else (whole.x, whole.y, whole.x + whole.width, whole.y + whole.height)

@@ -10,27 +10,29 @@ from lymphstage.metrics.lesions import SizeCount
 from lymphstage.project.rows import Category
 from lymphstage.report.contents import Contents, Outcome
 from lymphstage.staging.patients import STAGES
-from lymphstage.staging.tables import PATIENT_COLUMNS, SLIDE_COLUMNS, slide_cells
-from lymphstage.storage import write_table
+from lymphstage.staging.tables import FIRST_SLIDE_COLUMNS, LATER_SLIDE_COLUMNS, PATIENT_COLUMNS, slide_cells
+from lymphstage.storage import write_dated_table
 
 CLASS_NAMES = {"kappa": STAGES[:-1], "slide_kappa": list(Category)}
 FROM_THE_SHEET = ("cohort", "patient", "label")
+# Released columns keep their places.
+REPORTED_COLUMNS = (*FIRST_SLIDE_COLUMNS, *FROM_THE_SHEET, *LATER_SLIDE_COLUMNS)
 
 
 def write_tables(contents: Contents, differences: Iterable[Difference], folder: Path) -> list[str]:
     """Return the files' names."""
     outcomes = contents.outcomes
     write_metrics(folder / "metrics.csv", {name: each.evaluation.metrics for name, each in outcomes.items()})
-    write_table(folder / "differences.csv", Difference._fields, (each._asdict() for each in differences))
+    write_dated_table(folder / "differences.csv", Difference._fields, (each._asdict() for each in differences))
     tables: dict[str, Any] = {
         "sensitivity.csv": (SizeCount.model_fields, lambda outcome: map(dict, outcome.evaluation.sizes)),
         "confusion.csv": (("cohort", "metric", "true", "given", "n"), _confusions),
-        "slides.csv": ((*SLIDE_COLUMNS, *FROM_THE_SHEET), lambda outcome: _slides(contents, outcome)),
+        "slides.csv": (REPORTED_COLUMNS, lambda outcome: _slides(contents, outcome)),
         "patients.csv": (PATIENT_COLUMNS, lambda outcome: outcome.patients.values()),
     }
     for file, (columns, rows_of) in tables.items():
         rows = ({"experiment": name, **row} for name, outcome in outcomes.items() for row in rows_of(outcome))
-        write_table(folder / file, ("experiment", *columns), rows)
+        write_dated_table(folder / file, ("experiment", *columns), rows)
     return ["metrics.csv", "differences.csv", *tables]
 
 
@@ -43,8 +45,6 @@ def _confusions(outcome: Outcome) -> Iterator[dict[str, Any]]:
 
 
 def _slides(contents: Contents, outcome: Outcome) -> Iterator[dict[str, Any]]:
-    source = outcome.evaluation.categories_from or ""
     for slide, row in contents.rows.items():
-        category = Category(outcome.categories[slide]) if slide in outcome.categories else None
-        cells = slide_cells(slide, row.split, outcome.findings[slide], category, source)
+        cells = slide_cells(slide, row.split, outcome.calls[slide])
         yield cells | {column: getattr(row, column) for column in FROM_THE_SHEET}

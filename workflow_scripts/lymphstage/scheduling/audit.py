@@ -81,7 +81,7 @@ def _experiment(plan: Plan, experiment: Experiment) -> ExperimentAudit:
         parent = plan.experiments[parent.name].init if parent.trained_here else None
     trained_here = experiment.model.trained_here
     rows = plan.training_rows(experiment, Split.TRAIN, Split.VAL)
-    rows += [row for row in plan.staged_rows() if trained_here or row.split != Split.STAGE_TRAIN]
+    rows += plan.staged_rows()
     defaults = Method().model_dump()
     return ExperimentAudit(
         datasets=experiment.datasets,

@@ -16,6 +16,7 @@ TIMM_WORK = 13
 TISSUE_MPX_PER_GB = 400
 # Forward passes, assumed for an older GPU, and measured for one core in float32.
 GPU_MPX_PER_SECOND, CORE_MPX_PER_SECOND = 200, 2.5
+QUALITY_MPX_PER_SECOND = 30
 ASSUMED_EPOCHS = 50
 # Python, and the two Snakemake processes that a Slurm job carries; and PyTorch with CUDA.
 BASE_MB, NETWORK_MB = 2000, 4000
@@ -57,7 +58,9 @@ def cost_of(plan: Plan, task: Task, on_gpu: bool) -> Cost:
             return Cost(60 + maps + mpx / mpx_per_second, BASE_MB + 3 * NETWORK_MB, 2200 if task.job != "folds" else 0)
         case "mask":
             return Cost(0.2 + 10 * gb, BASE_MB + 500 * gb, 0.1 * gb)
-        case "outlines" | "detect" | "thumbnail":
+        case "quality":
+            return Cost(0.2 + tissue_mpx / QUALITY_MPX_PER_SECOND, BASE_MB + 500 * gb, tissue_mpx / 400)
+        case "outlines" | "detect" | "check" | "thumbnail":
             return Cost(0.1 + gb, BASE_MB + 500 * gb, 0.1 + 0.5 * gb)
         case "cache" | "mine":
             experiment = plan.experiments[task.experiment] if task.experiment else plan.with_cache_key(task.key)

@@ -59,6 +59,10 @@ class Needs:
         recipe = {**_pixels(slide), "mask": _content(slide.mask), **_tissue_settings(experiment)}
         return Needed([] if slide.mask else _tissue_of(experiment), [self._results.mask(key, slide.slide)], recipe)
 
+    def _quality(self, key: str, slide: SlideRow) -> Needed:
+        inputs = [Task("mask", key=key, slide=slide.slide)]
+        return Needed(inputs, [self._results.quality(key, slide.slide)], _pixels(slide))
+
     def _outlines(self, slide: SlideRow) -> Needed:
         return Needed([], [self._results.outlines(slide.slide)], _truth(slide) | {"classes": self._plan.outlines})
 
@@ -111,6 +115,13 @@ class Needs:
         }
         return Needed(inputs, [path for path, written in outputs.items() if written], recipe)
 
+    def _appearance(self, experiment: Experiment) -> Needed:
+        inputs = [Task("train", experiment.name)]
+        inputs += [_quality_of(experiment, row) for row in self._plan.training_rows(experiment, Split.TRAIN)]
+        inputs += [task for parent in experiment.parents for task in _own(parent, "appearance")]
+        parents = [_model(parent, parent.folder.appearance) for parent in experiment.parents]
+        return Needed(inputs, [experiment.model.folder.appearance], {"parents": parents})
+
     def _map(self, experiment: Experiment, slide: SlideRow) -> Needed:
         model = experiment.model
         recipe = {
@@ -129,6 +140,16 @@ class Needs:
         outputs += self._results.exports(*names) + self._results.layers(*names)
         inputs = [Task("map", experiment.name, slide=slide.slide)]
         return Needed(inputs, outputs, {"detection": experiment.method.detection})
+
+    def _check(self, experiment: Experiment, slide: SlideRow) -> Needed:
+        model, method = experiment.model, experiment.method
+        inputs = [Task("map", experiment.name, slide=slide.slide), _quality_of(experiment, slide)]
+        recipe = {
+            "model": _model(model, model.folder.appearance),
+            "threshold": method.detection.threshold,
+            "quality": method.quality,
+        }
+        return Needed(inputs + _own(model, "appearance"), [self._results.check(experiment.name, slide.slide)], recipe)
 
     def _slide_networks(self, experiment: Experiment) -> Needed:
         rows = self._plan.rows(Split.STAGE_TRAIN)
@@ -154,6 +175,21 @@ class Needs:
         tissue = [folder.tissue] if self._plan.tissue_weights(experiment) else []
         return Needed(inputs, [folder.stager, folder.settings, *tissue], recipe)
 
+    def _calibrate(self, experiment: Experiment) -> Needed:
+        rows = self._plan.calibration_rows(experiment)
+        inputs = [Task("stager", experiment.name), *_per_slide("check", experiment, rows)]
+        inputs += _stager_inputs(experiment, self._plan.rows(Split.STAGE_TRAIN))
+        recipe = {"slides": {row.slide: _cells(row, "label", "patient") for row in rows}}
+        return Needed(inputs, [experiment.model.folder.calibration], recipe)
+
+    def _refit(self, experiment: Experiment) -> Needed:
+        rows, folder = self._plan.rows(Split.STAGE_TRAIN), self._results.refitted_model(experiment.name)
+        recipe = {**recipe_of(experiment.method.application), **_tissue_settings(experiment)}
+        recipe["model"] = experiment.model.fingerprints
+        recipe["slides"] = {row.slide: _cells(row, "label", "patient") for row in rows}
+        inputs = _stager_inputs(experiment, rows) + _per_slide("check", experiment, rows)
+        return Needed(inputs, [folder.stager, folder.calibration, folder.settings], recipe)
+
     def _folds(self, experiment: Experiment) -> Needed:
         rows = self._plan.rows(Split.STAGE_TRAIN, Split.STAGE_VAL)
         recipe = {
@@ -164,9 +200,9 @@ class Needs:
         return Needed(inputs, [self._results.cross_validation(experiment.name)], recipe)
 
     def _stage(self, experiment: Experiment) -> Needed:
-        rows, model = self._plan.staged_rows(), experiment.model
+        rows = self._plan.staged_rows()
         recipe = {
-            "model": _model(model, model.folder.stager),
+            "model": _stager_of(experiment.model),
             "slides": {row.slide: _cells(row, "split", "patient", "node") for row in rows + self._plan.patient_rows()},
             "staging_schemes": self._plan.staged_datasets,
         }
@@ -175,15 +211,21 @@ class Needs:
             self._results.patients(experiment.name),
             self._results.submission(experiment.name),
         ]
-        return Needed([*_stager_inputs(experiment, rows), *_own(model, "stager")], outputs, recipe)
+        return Needed(self._call_inputs(experiment, rows), outputs, recipe)
+
+    def _call_inputs(self, experiment: Experiment, rows: list[SlideRow]) -> list[Task]:
+        inputs = _stager_inputs(experiment, rows) + _per_slide("check", experiment, rows)
+        if self._plan.refits(experiment):
+            return [*inputs, Task("refit", experiment.name)]
+        return inputs + [task for job in ("stager", "calibrate", "appearance") for task in _own(experiment.model, job)]
 
     def _evaluate(self, experiment: Experiment, scope: str) -> Needed:
-        rows, model = self._plan.scored_rows(scope), experiment.model
+        rows = self._plan.scored_rows(scope)
         inputs = _per_slide("detect", experiment, rows) + _outlines_of(rows)
-        inputs += _stager_inputs(experiment, rows) + _own(model, "stager") if scope == TEST else []
+        inputs += self._call_inputs(experiment, rows) if scope == TEST else []
         columns = "split", "cohort", "label", "patient", "node", "exhaustive"
         recipe = {
-            "model": _model(model, model.folder.stager),
+            "model": _stager_of(experiment.model),
             "slides": {row.slide: _cells(row, *columns) | {"outlines": _content(row.annotation)} for row in rows},
             "staging_schemes": self._plan.staged_datasets,
             "metrics": self._plan.metrics,
@@ -206,6 +248,10 @@ class Needs:
 
 def _mask_of(experiment: Experiment, row: SlideRow) -> Task:
     return Task("mask", key=experiment.mask_key, slide=row.slide)
+
+
+def _quality_of(experiment: Experiment, row: SlideRow) -> Task:
+    return Task("quality", key=experiment.mask_key, slide=row.slide)
 
 
 def _outlines_of(rows: Iterable[SlideRow]) -> list[Task]:
@@ -242,9 +288,13 @@ def _own(model: ModelSource, job: str) -> list[Task]:
     return [Task(job, model.name)] if model.trained_here else []
 
 
-def _model(model: ModelSource, file: Path) -> str:
+def _model(model: ModelSource, file: Path) -> str | None:
     """Name a model's file by its content if it comes from elsewhere, or else by its experiment."""
-    return model.fingerprints[file.name] if model.fingerprints else model.name
+    return model.fingerprints.get(file.name) if model.fingerprints else model.name
+
+
+def _stager_of(model: ModelSource) -> list[str | None]:
+    return [_model(model, file) for file in (model.folder.stager, model.folder.calibration, model.folder.settings)]
 
 
 def _content(source: Source | None) -> str | None:

@@ -48,11 +48,6 @@ class Finding:
     def failed(self) -> bool:
         return self.status.startswith(FAILED)
 
-    @property
-    def brief_status(self) -> str:
-        """The status without the reason for a failure."""
-        return self.status.partition(":")[0]
-
     def save(self, path: Path) -> None:
         write_json(path, "finding", {name: value for name, value in asdict(self).items() if name != "features"})
 

@@ -16,6 +16,10 @@ class Patient:
     nodes: int
     positive_nodes: int | None
     note: str = ""
+    # What the findings so far prove.
+    at_least: str | None = None
+    # The highest stage of an earlier run, if that is higher.
+    fell_from: str | None = None
 
 
 def count_positive(nodes: Iterable[Category]) -> int:
@@ -33,23 +37,46 @@ def pn_stage(nodes: Collection[Category]) -> str:
 
 
 def stage_patients(
-    rows: Iterable[SlideRow], categories: Mapping[str, Category], staged_datasets: Collection[str]
+    rows: Iterable[SlideRow],
+    categories: Mapping[str, Category],
+    staged_datasets: Collection[str],
+    doubted: Collection[str] = (),
 ) -> list[Patient]:
+    """The category of a `doubted` slide, if it has one, is only a lower bound."""
     slides = defaultdict(list)
     for row in rows:
         if row.patient:
             slides[row.patient].append(row)
-    return [_stage(patient, slides[patient], categories, staged_datasets) for patient in sorted(slides)]
+    return [_stage(name, slides[name], categories, staged_datasets, doubted) for name in sorted(slides)]
 
 
-def _stage(patient: str, rows: list[SlideRow], categories: Mapping[str, Category], staged: Collection[str]) -> Patient:
+def _stage(
+    patient: str,
+    rows: list[SlideRow],
+    categories: Mapping[str, Category],
+    staged: Collection[str],
+    doubted: Collection[str],
+) -> Patient:
+    """Give a stage or a count only if it is the same whatever the unresolved slides turn out to hold."""
+    in_review = [row.slide for row in rows if row.slide in doubted]
+    unknown = [row.slide for row in rows if row.slide not in categories and row.slide not in doubted]
+    found = {row.slide: categories.get(row.slide, Category.NEGATIVE) for row in rows}
+    at_best, at_worst = _nodes(rows, found), _nodes(rows, found | dict.fromkeys(in_review + unknown, Category.MACRO))
+    positive = count_positive(at_best) if count_positive(at_best) == count_positive(at_worst) else None
+    notes = [f"no category for {', '.join(unknown)}"] if unknown else []
+    notes += [f"review {', '.join(in_review)}"] if in_review else []
+    if rows[0].dataset not in staged:
+        return Patient(
+            patient, None, len(at_best), positive, "; ".join([*notes, f"no pN scheme for {rows[0].dataset}"])
+        )
+    at_least = pn_stage(at_best) if any(row.slide in categories for row in rows) else None
+    stage = at_least if at_least == pn_stage(at_worst) else None
+    return Patient(patient, stage, len(at_best), positive, "; ".join(notes), at_least)
+
+
+def _nodes(rows: list[SlideRow], categories: Mapping[str, Category]) -> list[Category]:
+    """Return the worst category of each node."""
     nodes = defaultdict(list)
     for row in rows:
-        nodes[("node", row.node) if row.node else ("slide", row.slide)].append(row.slide)
-    # Any slide could hold the worst node, so a stage from the others could be too low.
-    if unknown := [row.slide for row in rows if row.slide not in categories]:
-        return Patient(patient, None, len(nodes), None, f"no category for {', '.join(unknown)}")
-    worst = [max((categories[slide] for slide in node), key=lambda category: category.rank) for node in nodes.values()]
-    if rows[0].dataset not in staged:
-        return Patient(patient, None, len(nodes), count_positive(worst), f"no pN scheme for {rows[0].dataset}")
-    return Patient(patient, pn_stage(worst), len(nodes), count_positive(worst))
+        nodes[("node", row.node) if row.node else ("slide", row.slide)].append(categories[row.slide])
+    return [max(node, key=lambda category: category.rank) for node in nodes.values()]

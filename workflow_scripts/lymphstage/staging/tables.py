@@ -1,30 +1,38 @@
 """The tables of slides and of patients."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from lymphstage.project.rows import Category, SlideRow, Split
-from lymphstage.staging.findings import OK, Finding
+from lymphstage.staging.calls import Call
+from lymphstage.staging.findings import OK
 from lymphstage.staging.patients import Patient
-from lymphstage.storage import write_table
+from lymphstage.storage import write_dated_table, write_table
 
-SLIDE_COLUMNS = ("slide", "status", "score", "category", "diameter_um", "split", "category_from")
-PATIENT_COLUMNS = ("patient", "stage", "nodes", "positive_nodes", "note", "category_from")
+FIRST_SLIDE_COLUMNS = ("slide", "status", "score", "category", "diameter_um", "split", "category_from")
+LATER_SLIDE_COLUMNS = ("model_category", "examined_mm2")
+SLIDE_COLUMNS = (*FIRST_SLIDE_COLUMNS, *LATER_SLIDE_COLUMNS)
+PATIENT_COLUMNS = ("patient", "stage", "nodes", "positive_nodes", "note", "category_from", "at_least", "fell_from")
 
 
-def slide_cells(
-    slide: str, split: Split, finding: Finding, category: Category | None, source: str
-) -> dict[str, object]:
-    cells: dict[str, object] = dict.fromkeys(SLIDE_COLUMNS) | {"slide": slide, "status": finding.status, "split": split}
-    if finding.status == OK:
-        diameter_um = round(finding.largest.diameter_um)
-        cells |= {"score": finding.score, "category": category, "diameter_um": diameter_um, "category_from": source}
+def slide_cells(slide: str, split: Split, call: Call) -> dict[str, object]:
+    cells: dict[str, object] = dict.fromkeys(SLIDE_COLUMNS) | {"slide": slide, "status": call.status, "split": split}
+    if call.finding.status == OK:
+        cells |= {
+            "score": call.finding.score,
+            "category": call.category,
+            "diameter_um": round(call.finding.largest.diameter_um),
+            "category_from": call.source,
+            "model_category": call.model_category,
+            "examined_mm2": call.examined_mm2 and round(call.examined_mm2, 3),
+        }
     return cells
 
 
-def write_patients(path: Path, patients: Sequence[Patient], source: str) -> None:
-    write_table(path, PATIENT_COLUMNS, (asdict(patient) | {"category_from": source} for patient in patients))
+def write_patients(path: Path, patients: Iterable[Patient], sources: Mapping[str, str]) -> None:
+    rows = (asdict(each) | {"category_from": sources[each.patient]} for each in patients)
+    write_dated_table(path, PATIENT_COLUMNS, rows)
 
 
 def write_submission(

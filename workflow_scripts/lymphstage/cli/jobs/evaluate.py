@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from lymphstage.cli.jobs.findings import faulty_outlines, load_described, load_findings
+from lymphstage.cli.jobs.findings import faulty_outlines, load_caller, load_calls, load_findings
 from lymphstage.metrics.evaluation import Cohort, Evaluation
 from lymphstage.metrics.froc import Matches, match
 from lymphstage.metrics.lesions import count_by_size, largest_missed, surest_false_positives
@@ -10,17 +10,18 @@ from lymphstage.project.plan import Plan
 from lymphstage.project.rows import SlideRow, Split
 from lymphstage.slides.outlines import load_tumour
 from lymphstage.staging.detections import Detections
-from lymphstage.staging.stager import Stager
 
 
 def run(plan: Plan, experiment: Experiment, scope: str) -> None:
     rows = plan.scored_rows(scope)
-    findings = (load_described if scope == TEST else load_findings)(plan, experiment, rows)
+    findings = load_findings(plan, experiment, rows)
     scores = {slide: finding.score for slide, finding in findings.items() if not finding.failed}
     faulty = faulty_outlines(plan, rows)
     # Validation must not wait for the stager's slides to be mapped.
-    stager = Stager.load(experiment.model.folder.stager) if scope == TEST else None
-    categories = stager.categorise(findings) if stager else {}
+    caller = load_caller(plan, experiment) if scope == TEST else None
+    calls = load_calls(plan, experiment, rows, caller) if caller else {}
+    # The unchecked calls, so that sending hard slides to review raises no metric.
+    categories = {slide: call.model_category for slide, call in calls.items() if call.model_category}
 
     def matches_on(row: SlideRow) -> Matches:
         detections = Detections.load(plan.results.detections(experiment.name, row.slide), findings[row.slide].mpp)
@@ -38,11 +39,15 @@ def run(plan: Plan, experiment: Experiment, scope: str) -> None:
             metrics += [cohort.froc(matches), cohort.auc(scores)]
             sizes += list(count_by_size(cohort.name, matches))
             everywhere |= matches
-        if stager:
-            metrics += [cohort.kappa(categories, plan.staged_datasets), cohort.slide_kappa(categories)]
+        if caller:
+            kappas = [cohort.kappa(categories, plan.staged_datasets), cohort.slide_kappa(categories)]
+            for elsewhere in {caller.fitted_elsewhere(row.dataset) for row in cohort.rows} - {None}:
+                for kappa in (each for each in kappas if each.value is not None):
+                    kappa.note = "; ".join(filter(None, (kappa.note, f"the forest was fitted on {elsewhere}")))
+            metrics += kappas
     evaluation = Evaluation(
         metrics=metrics,
-        categories_from=stager.description if stager else None,
+        categories_from=caller.stager.description if caller else None,
         sizes=sizes,
         missed=largest_missed(everywhere),
         false_positives=surest_false_positives(everywhere),

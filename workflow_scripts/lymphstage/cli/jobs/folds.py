@@ -8,7 +8,7 @@ from lymphstage.project.plan import Plan
 from lymphstage.project.rows import Category, SlideRow, Split
 from lymphstage.staging.findings import OK
 from lymphstage.staging.stager import Stager
-from lymphstage.storage import write_table
+from lymphstage.storage import write_dated_table
 
 
 def run(plan: Plan, experiment: Experiment) -> None:
@@ -34,4 +34,4 @@ def run(plan: Plan, experiment: Experiment) -> None:
         return stager.categorise({row.slide: seen[row.slide] for row in held_out})
 
     scores = list(cross_validate(rows, settings.folds, settings.seed, fit_and_apply))
-    write_table(plan.results.cross_validation(experiment.name), COLUMNS, scores)
+    write_dated_table(plan.results.cross_validation(experiment.name), COLUMNS, scores)

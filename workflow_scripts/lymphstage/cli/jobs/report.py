@@ -1,41 +1,32 @@
-import csv
-from pathlib import Path
-
-from lymphstage.cli.jobs.findings import faulty_outlines, load_findings
+from lymphstage.cli.jobs.findings import faulty_outlines, load_caller, load_calls, load_findings
 from lymphstage.metrics.evaluation import Evaluation, write_metrics
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.paths import TEST
 from lymphstage.project.plan import Plan
-from lymphstage.project.table import Cells
 from lymphstage.report.contents import Contents, Outcome
 from lymphstage.report.page import write_overview
 from lymphstage.report.slide_pages import write_slide_pages
-from lymphstage.storage import from_cell
+from lymphstage.staging.calls import Call
+from lymphstage.storage import from_cell, now, read_own_table
 
 
 def run(plan: Plan, scope: str) -> None:
     rows = plan.reported_rows(scope)
     outcomes = {name: _outcome(plan, experiment, scope) for name, experiment in plan.experiments.items()}
-    contents = Contents(scope, {row.slide: row for row in rows}, outcomes, faulty_outlines(plan, rows), plan.metrics)
+    faulty = faulty_outlines(plan, rows)
+    contents = Contents(scope, {row.slide: row for row in rows}, outcomes, faulty, plan.metrics, now())
     write_metrics(plan.results.metrics(scope), {name: each.evaluation.metrics for name, each in outcomes.items()})
     write_overview(contents, plan.results)
     write_slide_pages(contents, plan.results)
 
 
 def _outcome(plan: Plan, experiment: Experiment, scope: str) -> Outcome:
-    results, name = plan.results, experiment.name
-    slides, patients = (_rows(results.slides(name)), _rows(results.patients(name))) if scope == TEST else ([], [])
+    results, name, rows = plan.results, experiment.name, plan.reported_rows(scope)
+    if scope == TEST:
+        calls = load_calls(plan, experiment, rows, load_caller(plan, experiment))
+        patients = {from_cell(cells["patient"]): cells for cells in read_own_table(results.patients(name))}
+    else:
+        calls, patients = {slide: Call(each) for slide, each in load_findings(plan, experiment, rows).items()}, {}
     history = results.history(name)
-    return Outcome(
-        experiment,
-        Evaluation.load(results.evaluation(name, scope)),
-        load_findings(plan, experiment, plan.reported_rows(scope)),
-        {cells["slide"]: cells["category"] for cells in slides if cells["category"]},
-        {from_cell(cells["patient"]): cells for cells in patients},
-        _rows(history) if experiment.model.trained_here and history.exists() else [],
-    )
-
-
-def _rows(path: Path) -> list[Cells]:
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+    epochs = read_own_table(history) if experiment.model.trained_here and history.exists() else []
+    return Outcome(experiment, Evaluation.load(results.evaluation(name, scope)), calls, patients, epochs)

@@ -7,12 +7,16 @@ from lymphstage.storage import copy_file
 
 
 def run(plan: Plan, experiment: Experiment) -> None:
-    rows, folder = plan.rows(Split.STAGE_TRAIN), experiment.model.folder
-    findings = load_described(plan, experiment, rows)
-    examples = [(findings[row.slide], row.category) for row in rows if row.category]
-    Stager.fit(examples, experiment.method.stager).save(folder.stager)
+    folder = experiment.model.folder
+    fit_stager(plan, experiment).save(folder.stager)
     folder.write_settings(experiment.method.application)
     folder.keep(folder.stager, folder.settings)
     if tissue := plan.tissue_weights(experiment):
         copy_file(tissue, folder.tissue)
         folder.keep(folder.tissue)
+
+
+def fit_stager(plan: Plan, experiment: Experiment) -> Stager:
+    rows = plan.rows(Split.STAGE_TRAIN)
+    findings = load_described(plan, experiment, rows)
+    return Stager.fit([(findings[row.slide], row.category) for row in rows if row.category], experiment.method.stager)

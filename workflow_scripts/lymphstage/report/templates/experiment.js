@@ -5,7 +5,7 @@ if ([...chooser.options].some((option) => option.value === asked)) chooser.value
 
 function showExperiment() {
   for (const part of document.querySelectorAll("[data-experiment]")) {
-    part.toggleAttribute("hidden", part.dataset.experiment !== chooser.value);
+    part.toggleAttribute("hidden", !part.dataset.experiment.split(" ").includes(chooser.value));
   }
 }
 chooser.addEventListener("change", showExperiment);

@@ -49,22 +49,25 @@ function sortable(id, rowsOf) {
 
 sortable("slide-list", (results) =>
   lists.slides.map(([slide, cohort, split, patient, label], index) => {
-    const [category, score, millimetres] = results.slides[index];
-    const words = [cohort, split, patient, label, category];
+    const [category, status, score, millimetres] = results.slides[index];
+    const words = [cohort, split, patient, label, category, status];
     const shown = [slideLink(slide), ...words, score?.toFixed(4), millimetres?.toFixed(2)];
-    return { values: [slide, ...words, score, millimetres], shown, troubled: score === null };
+    return { values: [slide, ...words, score, millimetres], shown, troubled: status !== "" };
   }),
 );
 
 sortable("patient-list", (results) => {
   const nodes = new Map();
   lists.slides.forEach(([slide, , , patient, , node], index) => {
-    const link = slideLink(slide, `${node ? `node ${node}` : slide}: ${results.slides[index][0]}`);
+    const [category, status] = results.slides[index];
+    const call = [category, status.split(":")[0]].filter(Boolean).join(", ");
+    const link = slideLink(slide, `${node ? `node ${node}` : slide}: ${call}`);
     link.className = "chip";
     nodes.set(patient, [...(nodes.get(patient) ?? []), link, " "]);
   });
-  return results.patients.map((values) => {
-    const links = nodes.get(values[0]) ?? [];
-    return { values: [...values, links.length], shown: [...values, links], troubled: values[2] === "" };
+  return results.patients.map(([patient, stage, positive, note, troubled]) => {
+    const words = [patient, stage, positive, note];
+    const links = nodes.get(patient) ?? [];
+    return { values: [...words, links.length], shown: [...words, links], troubled };
   });
 });
