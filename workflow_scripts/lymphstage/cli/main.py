@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from lymphstage.errors import InputError
-from lymphstage.words import counted
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -72,23 +71,18 @@ def audit(
 
 @app.command()
 def add(
-    folder: Annotated[Path, typer.Argument(help="Searched for slides, with its subfolders")],
+    folder: Annotated[Path, typer.Argument(help="Searched for slides, with its subfolders; or one slide")],
     dataset: Annotated[str | None, typer.Option(help="The slides' dataset, which decides the staging scheme")] = None,
     pattern: Pattern = None,
+    replaces: Annotated[
+        str | None, typer.Option(metavar="SLIDE", help="The id of the slide that was rescanned")
+    ] = None,
     configfile: ConfigFile = None,
 ) -> None:
-    """Append a folder's new slides to the sheet, as `predict`."""
-    from lymphstage.intake.add import UNKNOWN_DATASET, add_slides
-    from lymphstage.intake.naming import CAMELYON17_PATTERN, compiled
-    from lymphstage.project.config import check_config, config_from
+    """Append a folder's new slides to the sheet, as `predict`. A rescan replaces a scan that could not be judged."""
+    from lymphstage.cli.add import add
 
-    config = check_config(config_from(configfile))
-    rows, known = add_slides(config, folder, dataset, compiled(pattern or CAMELYON17_PATTERN))
-    typer.echo(f"Added {counted(len(rows), 'slide')} to {config.slides}; it already had {len(known)} of those found.")
-    if rows and rows[0]["dataset"] == UNKNOWN_DATASET:
-        typer.echo(f"Their dataset is {UNKNOWN_DATASET!r}, which has no pN stages. Set it there, or use --dataset.")
-    if nameless := sum(not row["patient"] for row in rows):
-        typer.echo(f"No patient is known for {nameless} of them. For stages, fill in that column, or use --pattern.")
+    typer.echo("\n".join(add(folder, dataset, pattern, replaces, configfile)))
 
 
 @app.command()
@@ -116,7 +110,7 @@ def init(
     entries = read_folder(slides, dataset.lower(), compiled(pattern or CAMELYON17_PATTERN), seed) if slides else []
     entries += read_camelyon16(camelyon16, folder, seed) if camelyon16 else []
     entries += read_camelyon17(camelyon17, folder, seed) if camelyon17 else []
-    typer.echo("\n".join(write_project(folder, entries, model)))
+    typer.echo("\n".join(write_project(folder, entries, model, pattern)))
 
 
 @app.command()

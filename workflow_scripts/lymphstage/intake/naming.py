@@ -19,8 +19,10 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return expression
 
 
-def patient_and_node(slide: Path, pattern: re.Pattern[str]) -> tuple[str, str]:
-    groups = found.groupdict("") if (found := pattern.search(slide.stem)) else {}
+def patient_and_node(slide: Path, *patterns: re.Pattern[str]) -> tuple[str, str]:
+    """Read a file's name by the first pattern that fits it."""
+    found = next(filter(None, (pattern.search(slide.stem) for pattern in patterns)), None)
+    groups = found.groupdict("") if found else {}
     return groups.get("patient", ""), groups.get("node", "")
 
 

@@ -23,7 +23,7 @@ CONFIG_TEMPLATE = """\
 # Whatever is not set here has the paper's value. `lymphstage audit` shows what this config would do.
 slides: slides.csv
 results: results
-
+{pattern}
 # To apply a finished model, add:  routine: {{model: FOLDER}}
 {experiments}
 # For --profile slurm:
@@ -36,7 +36,7 @@ def check_new(folder: Path) -> None:
         raise InputError(f"{folder} already has {' and '.join(existing)}. Name a new folder, or use `lymphstage add`")
 
 
-def write_project(folder: Path, entries: Sequence[Entry], model: Path | None) -> list[str]:
+def write_project(folder: Path, entries: Sequence[Entry], model: Path | None, pattern: str | None) -> list[str]:
     """Write the two files, and return what the user should know of them."""
     sheet, owners = folder / SHEET, defaultdict(list)
     for entry in entries:
@@ -51,7 +51,11 @@ def write_project(folder: Path, entries: Sequence[Entry], model: Path | None) ->
     ]
     write_table(sheet, list(rows[0]), rows)
     listing = yaml.safe_dump({"experiments": experiments}, sort_keys=False, default_flow_style=None)
-    write_text(folder / CONFIG, CONFIG_TEMPLATE.format(experiments=listing if experiments else "experiments:\n"))
+    parts = {
+        "experiments": listing if experiments else "experiments:\n",
+        "pattern": yaml.safe_dump({"pattern": pattern}) if pattern else "",
+    }
+    write_text(folder / CONFIG, CONFIG_TEMPLATE.format(**parts))
     return list(_summary(folder, entries, experiments))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from lymphstage.errors import InputError
+from lymphstage.project.archive import Archive
 from lymphstage.project.hashes import fingerprint, key_of
 from lymphstage.project.paths import SCRATCH, Results
 from lymphstage.project.rows import Source
@@ -54,8 +55,10 @@ def _stats(parts: Sequence[Path]) -> Stats:
 class Fingerprints:
     """Identifies users' files, and reads only those that have changed since they were put in the cache."""
 
-    def __init__(self, cache: Path | None = None, checksums: Path | None = None) -> None:
-        self._cache, self._checksums = cache, checksums
+    def __init__(
+        self, cache: Path | None = None, checksums: Path | None = None, archive: Archive | None = None
+    ) -> None:
+        self._cache, self._checksums, self._archive = cache, checksums, archive
         self._known: dict[str, list] = {}
         self._learnt: dict[str, list] = {}
         self._verified_bytes = 0
@@ -66,18 +69,21 @@ class Fingerprints:
 
     @classmethod
     def of(cls, results: Results) -> Self:
-        return cls(SCRATCH / "fingerprints.json", results.checksums)
+        return cls(SCRATCH / "fingerprints.json", results.checksums, Archive(results.runs))
 
     def whole(self, path: Path) -> Source:
         return self._source(path, [path], lambda _: fingerprint(path))
 
-    def slide(self, path: Path) -> Source:
-        parts = parts_of(path)
+    def slide(self, path: Path, name: str = "") -> Source:
+        """With its id, a slide that an earlier run has seen is known even if its file is gone."""
         try:
+            parts = parts_of(path)
             return self._source(path, parts, lambda stats: self._identify_slide(parts, stats))
-        except PermissionError:
-            # The slide will fail by name, and must not keep the others from running.
-            return Source(path=path, fingerprint=f"unreadable {key_of(path)}", size=path.stat().st_size)
+        except (FileNotFoundError, PermissionError):
+            if not path.exists() and self._archive and (archived := self._archive.last_seen(name, path)):
+                return archived
+            # A dangling link, or a slide that is locked or lacks a part, will fail by name. The others must still run.
+            return Source(path=path, fingerprint=f"unreadable {key_of(path)}", size=path.lstat().st_size)
 
     def save(self) -> None:
         if self._unverified:
@@ -91,7 +97,7 @@ class Fingerprints:
         known_stats, found = self._known.get(str(path), (None, ""))
         if known_stats != stats:
             found = identify(stats)
-            if time.time_ns() - max(changed for _, changed in stats) > SETTLED_NS:
+            if time.time_ns() - max((changed for _, changed in stats), default=0) > SETTLED_NS:
                 self._learnt[str(path)] = [stats, found]
         return Source(path=path, fingerprint=found, size=sum(size for size, _ in stats))
 

@@ -52,6 +52,10 @@ def parse_rows(
     return sorted(rows.values(), key=lambda row: row.slide)
 
 
+def slide_id(cells: Cells) -> str:
+    return cells["slide"] or id_of(Path(cells["path"]))
+
+
 class _RowParser:
     def __init__(self, cells: Cells, folder: Path, fingerprints: Fingerprints) -> None:
         self._cells = cells
@@ -98,10 +102,10 @@ class _RowParser:
             return Source(path=self._folder / path, fingerprint="")
         if not path:
             self.faults.append("path is empty" if needed else "it needs a path or an mpp")
-        return self._source("path", self._fingerprints.slide)
+        return self._source("path", lambda file: self._fingerprints.slide(file, slide_id(self._cells)))
 
     def _id(self) -> str:
-        slide = self._cells["slide"] or id_of(Path(self._cells["path"]))
+        slide = slide_id(self._cells)
         if (self._cells["path"] or self._cells["mpp"]) and not re.fullmatch(ID_PATTERN, slide):
             self.faults.append(f"slide {slide!r} {ID_RULE}")
         return slide

@@ -1,0 +1,28 @@
+"""Knowing a slide whose file is gone, so that finished slides can be archived and still count."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from lymphstage.project.rows import Source
+
+
+class Archive:
+    """Each run leaves a copy of its plan, which has every slide's fingerprint. The newest are read first."""
+
+    def __init__(self, runs: Path) -> None:
+        self._unread = self._files_by_run(runs)
+        self._known: dict[str, Source] = {}
+
+    def last_seen(self, slide: str, path: Path) -> Source | None:
+        """A file of another name is taken for a mistake in the sheet."""
+        while slide not in self._known and (files := next(self._unread, None)) is not None:
+            self._known = files | self._known
+        source = self._known.get(slide)
+        return source.model_copy(update={"path": path}) if source and source.path.name == path.name else None
+
+    @staticmethod
+    def _files_by_run(runs: Path) -> Iterator[dict[str, Source]]:
+        for run in sorted(runs.glob("*.json"), reverse=True):
+            rows = json.loads(run.read_bytes())["plan"]["slides"]
+            yield {slide: Source(**row["file"]) for slide, row in rows.items()}
