@@ -10,6 +10,14 @@ import simplejpeg
 
 REAL_MPP, GLASS = 0.243, 243
 HAEMATOXYLIN, EOSIN, DAB = np.array([(0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 0.78)])
+# The share of red, green and blue that each lets through.
+INKS = {
+    "green": (0.6, 0.95, 0.75),
+    "blue": (0.3, 0.5, 0.95),
+    "red": (0.95, 0.3, 0.35),
+    "purple": (0.6, 0.35, 0.75),
+    "thin black": (0.4, 0.4, 0.4),
+}
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 """Sound and spoilt slides of real pixels. The spoiling is simulated."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from lymphstage.slides.tissue import TissueMask, find_tissue
 from scanners import write_padded, write_sparse
 from spoiling import (
     GLASS,
+    INKS,
     blurred,
     densities_of,
     faded,
@@ -90,11 +93,7 @@ SPOILT = {
     "a twentieth of the stain": (lambda node: faded(node, 0.05), Reason.PALE),
     "no haematoxylin": (lambda node: only(node, 1), Reason.PALE),
     "an immunostain": (immunostained, Reason.NOT_HE),
-    "green ink": (lambda node: inked(node, (0.6, 0.95, 0.75)), Reason.INK),
-    "blue ink": (lambda node: inked(node, (0.3, 0.5, 0.95)), Reason.INK),
-    "red ink": (lambda node: inked(node, (0.95, 0.3, 0.35)), Reason.INK),
-    "purple ink": (lambda node: inked(node, (0.6, 0.35, 0.75)), Reason.INK),
-    "thin black ink": (lambda node: inked(node, (0.4, 0.4, 0.4)), Reason.INK),
+    **{f"{name} ink": (partial(inked, transmission=each), Reason.INK) for name, each in INKS.items()},
     "opaque black ink": (lambda node: np.full_like(node, 25), Reason.INK),
 }
 

@@ -7,7 +7,7 @@ import pytest
 from factories import row_of
 from lymphstage.project.rows import Category
 from lymphstage.staging.falls import with_falls
-from lymphstage.staging.patients import STAGES, Patient, pn_stage, stage_patients
+from lymphstage.staging.patients import Patient, pn_stage, stage_patients
 
 
 def test_the_rules_give_all_100_camelyon17_stages(data):
@@ -61,19 +61,16 @@ def test_a_stage_is_given_exactly_when_no_unresolved_slide_could_change_it(seed)
     rows = [row_of(f"s{index}", patient="p", node=str(rng.randrange(6))) for index in range(rng.randint(1, 6))]
     categories = {row.slide: rng.choice(list(Category)) for row in rows[:1] + rows[2:]}
     doubted = {row.slide for row in rows if rng.random() < 0.25}
-    possible = [
-        list(Category)[categories.get(row.slide, Category.NEGATIVE).rank :]
-        if row.slide in doubted or row.slide not in categories
-        else [categories[row.slide]]
-        for row in rows
-    ]
-    stages = {
-        stage_patients(rows, {row.slide: each for row, each in zip(rows, truth, strict=True)}, ["breast"])[0].stage
-        for truth in itertools.product(*possible)
-    }
+
+    def stage_if(truth):
+        return stage_patients(rows, truth, ["breast"])[0].stage
+
+    unresolved = [row.slide for row in rows if row.slide in doubted or row.slide not in categories]
+    truths = itertools.product(Category, repeat=len(unresolved))
+    stages = {stage_if(categories | dict(zip(unresolved, truth, strict=True))) for truth in truths}
     (patient,) = stage_patients(rows, categories, ["breast"], doubted)
-    assert patient.at_least == min(stages, key=STAGES.index)
-    assert patient.stage == (patient.at_least if len(stages) == 1 else None)
+    assert patient.stage == (stages.pop() if len(stages) == 1 else None)
+    assert patient.at_least == stage_if(dict.fromkeys(unresolved, Category.NEGATIVE) | categories)
 
 
 def test_a_fall_is_warned_of_once_and_marked_until_the_stage_is_back(caplog):

@@ -96,5 +96,6 @@ def _stage(patient: Cells) -> str:
 
 
 def _troubled(patient: Cells) -> bool:
+    """The count is empty while a slide is unresolved, unless another has already made its node positive."""
     unresolved = not patient["positive_nodes"] or patient["stage"] != patient["at_least"]
     return unresolved or bool(patient["fell_from"])

@@ -28,7 +28,7 @@ HEAT_STOPS = {
 HEAT_COLOURS = np.stack(
     [np.interp(np.arange(256) / 255, list(HEAT_STOPS), each) for each in np.transpose(list(HEAT_STOPS.values()))], 1
 ).astype(np.uint8)
-MASK_COLOUR, DOUBT_COLOUR = (0, 110, 110, 255), (230, 81, 0)
+MASK_COLOUR, DOUBT_COLOUR = (0, 110, 110, 255), (0, 0, 0)
 
 
 class Placed(NamedTuple):

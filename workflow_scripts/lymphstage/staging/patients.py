@@ -42,7 +42,7 @@ def stage_patients(
     staged_datasets: Collection[str],
     doubted: Collection[str] = (),
 ) -> list[Patient]:
-    """The category of a `doubted` slide, if it has one, is only a lower bound."""
+    """The category of a `doubted` slide, if it has one, counts only towards `at_least`."""
     slides = defaultdict(list)
     for row in rows:
         if row.patient:
@@ -61,16 +61,19 @@ def _stage(
     in_review = [row.slide for row in rows if row.slide in doubted]
     unknown = [row.slide for row in rows if row.slide not in categories and row.slide not in doubted]
     found = {row.slide: categories.get(row.slide, Category.NEGATIVE) for row in rows}
-    at_best, at_worst = _nodes(rows, found), _nodes(rows, found | dict.fromkeys(in_review + unknown, Category.MACRO))
+    # A finding on a doubted slide can be false too: blur alone can look like a macrometastasis.
+    at_best, at_worst = (
+        _nodes(rows, found | dict.fromkeys(in_review + unknown, category))
+        for category in (Category.NEGATIVE, Category.MACRO)
+    )
     positive = count_positive(at_best) if count_positive(at_best) == count_positive(at_worst) else None
     notes = [f"no category for {', '.join(unknown)}"] if unknown else []
     notes += [f"review {', '.join(in_review)}"] if in_review else []
     if rows[0].dataset not in staged:
-        return Patient(
-            patient, None, len(at_best), positive, "; ".join([*notes, f"no pN scheme for {rows[0].dataset}"])
-        )
-    at_least = pn_stage(at_best) if any(row.slide in categories for row in rows) else None
-    stage = at_least if at_least == pn_stage(at_worst) else None
+        notes.append(f"no pN scheme for {rows[0].dataset}")
+        return Patient(patient, None, len(at_best), positive, "; ".join(notes))
+    stage = pn_stage(at_best) if pn_stage(at_best) == pn_stage(at_worst) else None
+    at_least = pn_stage(_nodes(rows, found)) if any(row.slide in categories for row in rows) else None
     return Patient(patient, stage, len(at_best), positive, "; ".join(notes), at_least)
 
 
