@@ -26,7 +26,7 @@ from measuring import header, measure, row
 
 SLIDES = 1667
 DATASETS, LABELS = ("breast", "colon", "head_neck"), ("negative", "itc", "micro", "macro")
-PRETENDED = {"mask", "cache", "train", "fisher", "map"}
+PRETENDED = {"cache", "train", "fisher"}
 # A node of 10 mm, with a few hundred detections.
 MAP_GRID = Grid(8.0, (1250, 1250))
 
@@ -65,12 +65,12 @@ def prepare():
                 path.touch()
             elif first is not outputs:
                 path.hardlink_to(original)
-        if first is outputs and task.job == "detect":
+        if first is outputs and task.job == "map":
             field = gaussian_filter(rng.standard_normal(MAP_GRID.shape, np.float32), 6)
             likelihood = 1 / (1 + np.exp(6 - 2.5 * field / field.std()))
             heat = LikelihoodMap(likelihood, MAP_GRID, 0.5, likelihood.size, likelihood > 0)
             heat.save(plan.results.map(task.experiment, task.slide))
-        if first is outputs and task.job not in PRETENDED:
+        elif first is outputs and task.job not in PRETENDED:
             run_job(plan, task)
 
     pending = find_pending(plan, [Task("report", scope=TEST)])

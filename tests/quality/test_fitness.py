@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 from lymphstage.demo.slides import draw_node, write_pyramid
+from lymphstage.intake.discovery import find_slides
 from lymphstage.project.settings import QualitySettings, TissueSettings
 from lymphstage.quality.appearance import Appearance
 from lymphstage.quality.doubts import Reason, review_status
@@ -16,7 +17,7 @@ from lymphstage.quality.measures import Measures, measure
 from lymphstage.quality.traits import Traits
 from lymphstage.slides.reader import Slide
 from lymphstage.slides.tissue import TissueMask, find_tissue
-from scanners import write_padded, write_sparse
+from scanners import write_dicom, write_padded, write_sparse
 from spoiling import (
     GLASS,
     INKS,
@@ -192,9 +193,12 @@ def test_a_speck_is_too_little_tissue(path, nodes):
     assert reasons(doubts_on(path, on_glass(nodes["normal_093"][:300, :300]))) == {Reason.LITTLE_TISSUE}
 
 
-def test_colours_in_the_wrong_colour_space_are_not_h_and_e(path, nodes):
-    salmon = cv2.cvtColor(on_glass(nodes["normal_093"]), cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]].copy()
-    assert reasons(doubts_on(path, salmon)) & {Reason.NOT_HE, Reason.INK}
+def test_a_dicom_slide_whose_colour_space_is_mislabelled_is_doubted(tmp_path, nodes):
+    pixels = on_glass(nodes["normal_093"])[:1280, :1280]
+    write_dicom(tmp_path / "IM0001", pixels, 0.5)
+    write_dicom(tmp_path / "IM0002", cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]], 0.5)
+    true, salmon = map(doubts_on, find_slides(tmp_path))
+    assert (true, reasons(salmon)) == ([], {Reason.NOT_HE})
 
 
 @pytest.mark.parametrize(("mpp", "levels"), [(0.243, (1, 2, 32)), (0.25, (1, 4, 16)), (0.34, (1, 4)), (0.97, (1, 8))])

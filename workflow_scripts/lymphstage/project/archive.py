@@ -15,11 +15,13 @@ class Archive:
         self._known: dict[str, Source] = {}
 
     def last_seen(self, slide: str, path: Path) -> Source | None:
-        """A file of another name is taken for a mistake in the sheet."""
+        """A file of another name or folder may be another scan, which no run has seen."""
         while slide not in self._known and (files := next(self._unread, None)) is not None:
             self._known = files | self._known
         source = self._known.get(slide)
-        return source.model_copy(update={"path": path}) if source and source.path.name == path.name else None
+        if not source or source.path.parts[-2:] != path.parts[-2:]:
+            return None
+        return source.model_copy(update={"path": path})
 
     @staticmethod
     def _files_by_run(runs: Path) -> Iterator[dict[str, Source]]:

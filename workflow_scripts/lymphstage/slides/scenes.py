@@ -9,21 +9,24 @@ import tifffile
 from lymphstage.errors import SlideError
 
 ASSOCIATED = re.compile(r"\b(label|macro|overview|thumbnail|preview)\b", re.IGNORECASE)
+MAX_ASSOCIATED_PIXELS = 25_000_000
 
 
 def refuse_further_scenes(path: Path, tiff: tifffile.TiffFile) -> None:
     first, *others = (page.aspage() for page in tiff.pages)
     names = {series.keyframe.offset: series.name for series in tiff.series} if tiff.is_ome else {}
-    scenes = [
-        page
-        for page in others
-        if not ASSOCIATED.search(names.get(page.offset) or page.description) and _is_scene(page, first, tiff.is_ome)
-    ]
+    scans = (page for page in others if not _is_associated(page, names.get(page.offset) or page.description))
+    scenes = [page for page in scans if _is_scene(page, first, tiff.is_ome)]
     if scenes:
         raise SlideError(
             f"{path} holds {len(scenes) + 1} scenes or planes, and only the first could be examined. "
             "Export each as a file of its own"
         )
+
+
+def _is_associated(page: tifffile.TiffPage, name: str) -> bool:
+    """A scan's own description can mention the label too, but no label is as large as a scan."""
+    return bool(ASSOCIATED.search(name)) and page.imagewidth * page.imagelength < MAX_ASSOCIATED_PIXELS
 
 
 def _is_scene(page: tifffile.TiffPage, first: tifffile.TiffPage, is_ome: bool) -> bool:
