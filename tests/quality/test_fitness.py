@@ -190,7 +190,9 @@ def test_a_scan_that_ends_in_the_middle_of_a_node_is_noticed(path, nodes, unscan
 
 
 def test_a_speck_is_too_little_tissue(path, nodes):
-    assert reasons(doubts_on(path, on_glass(nodes["normal_093"][:300, :300]))) == {Reason.LITTLE_TISSUE}
+    (doubt,) = doubts_on(path, on_glass(nodes["normal_093"][:300, :300]))
+    assert doubt.reason == Reason.LITTLE_TISSUE
+    assert (doubt.place.x_um, doubt.place.y_um) == pytest.approx((203, 203), abs=64)
 
 
 def test_a_dicom_slide_whose_colour_space_is_mislabelled_is_doubted(tmp_path, nodes):

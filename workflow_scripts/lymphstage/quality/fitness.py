@@ -1,6 +1,7 @@
 """Finding the parts of a slide on which no detector could have seen a metastasis."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -22,6 +23,7 @@ ACELLULAR_PINKNESS = 0.08
 EOSIN_ALONE = 0.65
 # Optical densities. The gaps in tissue are as clear as glass, unless ink or a fold lies over them.
 BLANK, TINTED_GAPS, DARK_GAPS, OPAQUE = 0.03, 0.15, 0.45, 1.8
+MOST_OF_A_SCAN = 0.8
 # Black ink of this width could hide a whole piece of tissue.
 BLOT_CELLS = 5
 # A missing tile is no chance reading, so less of it counts.
@@ -36,10 +38,10 @@ def find_doubts(measures: Measures, settings: QualitySettings, appearance: Appea
     # A piece that is spoilt is unfamiliar too, but saying so would add nothing.
     sound = (piece for piece in traits.pieces if piece.values(unfit).mean() < 0.5)
     doubts += filter(None, (appearance.doubt(traits, piece) for piece in sound))
-    area_mm2 = (traits.tissue & traits.masked).sum() * cell_mm2(traits.grid)
-    if not doubts and area_mm2 < settings.min_tissue_mm2:
-        doubts.append(Doubt(Reason.LITTLE_TISSUE, f"{area_mm2:.2f} mm², fat aside"))
-    return doubts
+    # No pen covers a whole scan, glass and all. A wrong colour space does.
+    if (traits.cells["floor"][1:-1, 1:-1] > TINTED_GAPS).mean() > MOST_OF_A_SCAN:
+        doubts = [replace(each, reason=Reason.NOT_HE) if each.reason == Reason.INK else each for each in doubts]
+    return doubts or list(_too_little(traits, settings))
 
 
 def _tests(traits: Traits, settings: QualitySettings) -> dict[Reason, np.ndarray]:
@@ -101,3 +103,12 @@ def _blotted(traits: Traits, settings: QualitySettings) -> Iterator[Doubt]:
     on_tissue = smooth_ink & (traits.masked | traits.beside_dense_tissue)
     for group in groups_of(blots | on_tissue, traits.grid, settings.min_region_mm2):
         yield Doubt(Reason.INK, place=group.place)
+
+
+def _too_little(traits: Traits, settings: QualitySettings) -> Iterator[Doubt]:
+    area_mm2 = (traits.tissue & traits.masked).sum() * cell_mm2(traits.grid)
+    if area_mm2 < settings.min_tissue_mm2:
+        places = (group.place for group in groups_of(traits.cells["masked"] > 0, traits.grid, 0))
+        largest = max(places, key=lambda place: place.area_mm2, default=None)
+        point = replace(largest, outline_um=()) if largest else None
+        yield Doubt(Reason.LITTLE_TISSUE, f"{area_mm2:.2f} mm² apart from fat", point)

@@ -1,7 +1,7 @@
 from collections import defaultdict
 
 from lymphstage.cli.jobs.findings import faulty_outlines, load_caller, load_calls, load_findings
-from lymphstage.metrics.evaluation import Cohort, Evaluation
+from lymphstage.metrics.evaluation import Cohort, Evaluation, Metric
 from lymphstage.metrics.froc import Matches, match
 from lymphstage.metrics.lesions import count_by_size, largest_missed, surest_false_positives
 from lymphstage.project.experiments import Experiment
@@ -9,6 +9,7 @@ from lymphstage.project.paths import TEST
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import SlideRow, Split
 from lymphstage.slides.outlines import load_tumour
+from lymphstage.staging.calls import Caller
 from lymphstage.staging.detections import Detections
 
 
@@ -40,11 +41,8 @@ def run(plan: Plan, experiment: Experiment, scope: str) -> None:
             sizes += list(count_by_size(cohort.name, matches))
             everywhere |= matches
         if caller:
-            kappas = [cohort.kappa(categories, plan.staged_datasets), cohort.slide_kappa(categories)]
-            for elsewhere in {caller.fitted_elsewhere(row.dataset) for row in cohort.rows} - {None}:
-                for kappa in (each for each in kappas if each.value is not None):
-                    kappa.note = "; ".join(filter(None, (kappa.note, f"the forest was fitted on {elsewhere}")))
-            metrics += kappas
+            kappas = cohort.kappa(categories, plan.staged_datasets), cohort.slide_kappa(categories)
+            metrics += [_with_origin(kappa, cohort, caller) for kappa in kappas]
     evaluation = Evaluation(
         metrics=metrics,
         categories_from=caller.stager.description if caller else None,
@@ -53,3 +51,11 @@ def run(plan: Plan, experiment: Experiment, scope: str) -> None:
         false_positives=surest_false_positives(everywhere),
     )
     evaluation.save(plan.results.evaluation(experiment.name, scope))
+
+
+def _with_origin(kappa: Metric, cohort: Cohort, caller: Caller) -> Metric:
+    """Note it if the forest that is scored was fitted on another dataset."""
+    elsewhere = next(filter(None, (caller.fitted_elsewhere(row.dataset) for row in cohort.rows)), None)
+    if elsewhere and kappa.value is not None:
+        kappa.note = "; ".join(filter(None, (kappa.note, f"the forest was fitted on {elsewhere}")))
+    return kappa
