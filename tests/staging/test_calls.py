@@ -79,6 +79,12 @@ def test_faint_regions_like_those_of_negative_slides_are_dismissed_and_others_ar
     assert calls[900, 0.6].status == status
 
 
+def test_a_detector_that_is_certain_of_its_known_lesions_still_counts_a_fainter_one():
+    caller = fitted([("negative", heat_with((40, 0.7))), *[("micro", heat_with((400, 1)))] * 3])
+    call = call_on(caller, heat_with((400, 0.99)))
+    assert (call.status, call.category) == ("ok", "micro")
+
+
 @pytest.mark.parametrize("likelihood", [0.55, 0.7, 1])
 def test_no_forest_overrules_a_region_of_20_mm(callers, likelihood):
     assert {call_on(caller, heat_with((20_000, likelihood))).category for caller in callers.values()} == {"macro"}

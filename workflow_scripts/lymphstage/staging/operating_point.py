@@ -17,6 +17,8 @@ from lymphstage.staging.sizes import MACRO_ABOVE_UM, MICRO_ABOVE_UM, category_by
 MIN_METASTASES = 3
 # Nothing is dismissed that has more than half the odds of the faintest metastasis.
 MARGIN = math.log(2)
+# A region with twenty times the odds of any that is dismissed counts, however sure the detector is of true lesions.
+MAX_UNDECIDED = math.log(20)
 # Likelihoods are float32, and near 0 and 1 their odds are noise.
 EXTREME = 1e-6
 
@@ -48,7 +50,8 @@ class OperatingPoint(Section):
         if faintest < threshold:
             dismissed_up_to = min(safe, faintest / 2)
         elif len(lesions) >= MIN_METASTASES and (highest := min(max(clearable, default=0), safe)) > threshold:
-            counts_from, dismissed_up_to = _likelihood((_log_odds(highest) + _log_odds(faintest)) / 2), highest
+            halfway = (_log_odds(faintest) - _log_odds(highest)) / 2
+            counts_from, dismissed_up_to = _likelihood(_log_odds(highest) + min(halfway, MAX_UNDECIDED)), highest
         faint = (focus for check in negatives for focus in check.foci if focus.peak < counts_from)
         return cls(
             counts_from=counts_from,
