@@ -46,7 +46,8 @@ def test_slurm_gives_gpus_to_networks_only_resumes_a_cancelled_training_and_matc
     for comment, _, partition, account, requested, _ in jobs:
         network = comment.split("_")[1] in ("train", "fisher", "map")
         assert (partition, account, "gres/gpu=1" in requested) == ("gpu" if network else "cpu", "root", network)
-    assert sum(comment.startswith("rule_map") for comment, *_ in jobs) == 2
+    # One pack of test slides for each experiment, and one of val slides for each dataset that it has learnt.
+    assert sum(comment.startswith("rule_map") for comment, *_ in jobs) == 2 + 3
     cancelled, resumed = (job for job in jobs if job[0] == "rule_train_wildcards_source")
     assert (cancelled[1].split()[0], resumed[1]) == ("CANCELLED", "COMPLETED")
     assert int(resumed[-1]) > int(cancelled[-1])
