@@ -52,7 +52,8 @@ def test_slurm_gives_gpus_to_networks_only_resumes_a_cancelled_training_and_matc
     assert (cancelled[1].split()[0], resumed[1]) == ("CANCELLED", "COMPLETED")
     assert int(resumed[-1]) > int(cancelled[-1])
     assert "Resuming at step" in (project.results / "logs/train/source.log").read_text()
-    for name in ("metrics.csv", *(f"experiments/{each}/model/weights.safetensors" for each in ("source", "adapted"))):
+    assert project.table("metrics.csv") == finished.table("metrics.csv")
+    for name in (f"experiments/{each}/model/weights.safetensors" for each in ("source", "adapted")):
         assert (project.results / name).read_bytes() == (finished.results / name).read_bytes()
 
 
