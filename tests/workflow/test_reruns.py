@@ -150,6 +150,12 @@ def test_a_finished_model_outlasts_a_failed_retraining_and_is_kept_after_a_good_
     # The failed run has marked the tables as out of date.
     assert project.pending() == {"stage": 1, "report": 1}
     configure(seed=1)
+    shutil.rmtree(experiment / "kept_models")
     project.run("--until", "train")
     assert ModelFolder(experiment / "model").weights.read_bytes() != before["weights.safetensors"]
     assert before in [files(folder) for folder in (experiment / "kept_models").iterdir()]
+
+
+def test_a_deleted_part_of_the_report_is_remade(project):
+    shutil.rmtree(project.results / "report/test")
+    assert project.pending() == {"report": 1}

@@ -83,8 +83,11 @@ def test_a_forest_is_fitted_and_scored_and_a_blank_slide_leaves_its_patient_unst
     # Borrowed, the model is refitted on the rows that are left, and its own folder stays as it came.
     theirs = shutil.move(project.results / "experiments/source/model", project.folder / "published")
     before = {file.name: file.read_bytes() for file in theirs.iterdir()}
-    project.edit_sheet(lambda text: text.replace("stage_val,macro", "stage_train,macro"))
     project.configure(experiments={"source": {"model": "published"}})
+    project.edit_sheet(lambda text: text.replace("stage_train,itc", "test,itc"))
+    assert "was trained on the test slide itc, which leaks" in project.fail()
+    project.edit_sheet(lambda text: text.replace("test,itc", "stage_train,itc"))
+    project.edit_sheet(lambda text: text.replace("stage_val,macro", "stage_train,macro"))
     project.run()
     (ill,) = (row for row in project.table("experiments/source/slides.csv") if row["slide"] == "ill")
     assert "random forest fitted on 5 slides" in ill["category_from"]

@@ -33,6 +33,7 @@ from lymphstage.words import counted
 
 # A conda environment lacks the package. Through a link, it gets the package without its neighbours.
 PACKAGE_LINK = SCRATCH / "code/lymphstage"
+REFITTING = ("train", "slide_networks", "stager", "calibrate")
 SCOPES = {"validate": VALIDATION, "validation_report": VALIDATION, "cross_validate": FOLDS}
 
 
@@ -65,7 +66,9 @@ class Wiring:
         # The records decide what is out of date, and Snakemake's own notes must not add to that.
         workflow.dag_settings.rerun_triggers = frozenset()
         cores = workflow.resource_settings.cores or 1
-        machine = Machine(cluster=True) if workflow.nodes else Machine.local(cores, resources)
+        # `--jobs` sets `nodes` on one computer too, and a dry run does not say which executor it stands for.
+        on_cluster = workflow.nodes and workflow.non_local_exec_or_dryrun
+        machine = Machine(cluster=True) if on_cluster else Machine.local(cores, resources)
         if machine.gpus and "gpu" not in workflow.global_resources.keys():  # noqa: SIM118
             workflow.register_resource("gpu", len(machine.gpus))
         forced_jobs = {rule.name.removeprefix("test_").removeprefix("validation_") for rule in workflow.dag.forcerules}
@@ -134,6 +137,7 @@ class Wiring:
         self.run.freeze()
         if not self._workflow.touch:
             mark_outdated(self.plan.results, self._outdated())
+        self._keep_models()
         if self._in_conda:
             PACKAGE_LINK.parent.mkdir(parents=True, exist_ok=True)
             PACKAGE_LINK.unlink(missing_ok=True)
@@ -144,6 +148,12 @@ class Wiring:
         stop_idle_scheduling(scheduler)
         if self.run.machine.cluster:
             notice_ended_jobs()
+
+    def _keep_models(self) -> None:
+        """Make sure of a copy of each model that this run will change, in case `kept_models` has been deleted."""
+        for name in {job.first.experiment for job in self.run.jobs.values() if job.first.job in REFITTING}:
+            if (folder := self.plan.results.model(name)).weights.exists():
+                folder.keep()
 
     def _outdated(self) -> list[Task]:
         """Return this run's tasks, and those behind any other table that is out of date or will be after it."""

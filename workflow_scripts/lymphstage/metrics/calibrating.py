@@ -41,7 +41,13 @@ def calibrate(
     tried = [row for row in rows if row.slide in findings and findings[row.slide].status == OK]
     by_size = {row.slide: points[row.dataset].category(checks[row.slide]) for row in tried}
     trial = _try_forest(tried, findings, by_size, settings.stager) if findings else None
-    return Calibration(threshold=threshold, orientations=settings.inference.orientations, points=points, trial=trial)
+    return Calibration(
+        threshold=threshold,
+        orientations=settings.inference.orientations,
+        points=points,
+        trial=trial,
+        slide_fingerprints=tuple(sorted({row.file.fingerprint for row in rows})),
+    )
 
 
 def _try_forest(

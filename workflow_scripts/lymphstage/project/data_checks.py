@@ -40,6 +40,8 @@ def _scored_training_slides(experiment: Experiment, rows: Sequence[SlideRow]) ->
     for model in {source.path: source for source in (experiment.model, *experiment.parents)}.values():
         if not model.trained_here:
             seen = set(model.folder.read_card().slide_fingerprints)
+            # A parent's stager is not inherited.
+            seen.update(model.folder.calibration_fingerprints() if model == experiment.model else ())
             for row in rows:
                 if row.split in (Split.STAGE_VAL, Split.TEST) and row.file.fingerprint in seen:
                     yield f": {model.path} was trained on the {row.split} slide {row.slide}, which leaks"

@@ -1,5 +1,6 @@
 """A model folder: all that is needed to apply a detector, or to adapt it. It names no patient, slide or path."""
 
+import filecmp
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from lymphstage.errors import InputError
-from lymphstage.project.hashes import fingerprint
+from lymphstage.project.hashes import fingerprint, key_of
 from lymphstage.project.settings import Application, AugmentationSettings, NetworkSettings, TrainingSettings
 from lymphstage.storage import copy_file, read_json, write_json
 
@@ -106,13 +107,32 @@ class ModelFolder:
             file.unlink(missing_ok=True)
 
     def keep(self, *files: Path) -> None:
-        """Copy finished files to a folder named by the weights. Retraining will replace the originals."""
-        kept = self.path.with_name("kept_models") / fingerprint(self.weights)[:12]
-        for file in files:
-            copy_file(file, kept / file.name)
+        """Copy finished files, by default all, to a folder named by the weights. A run may replace the originals."""
+        kept = ModelFolder(self.path.with_name("kept_models") / fingerprint(self.weights)[:12])
+        for file in files or filter(Path.exists, self.files):
+            copy = kept.path / file.name
+            if not copy.exists() or not filecmp.cmp(file, copy, shallow=False):
+                kept._make_room_for(copy)
+                copy_file(file, copy)
+
+    def _make_room_for(self, file: Path) -> None:
+        """The same weights with another stager are another model, so the earlier one is set aside whole."""
+        # Each of these is fitted on the one before.
+        fitted = [self.slide_networks, self.stager, self.calibration]
+        if file in fitted and file.exists():
+            parts = [each for each in self.files if each.exists()]
+            aside = self.path.with_name(f"{self.path.name}-{key_of(list(map(fingerprint, parts)), digits=6)}")
+            for part in parts:
+                copy_file(part, aside / part.name)
+            for later in fitted[fitted.index(file) :]:
+                later.unlink(missing_ok=True)
 
     def read_card(self) -> ModelCard:
         return _read(self.card, ModelCard)
+
+    def calibration_fingerprints(self) -> list[str]:
+        """Return those of the slides that the stager and the operating point were fitted on, where they are known."""
+        return read_json(self.calibration, "calibration")["slide_fingerprints"] if self.calibration.exists() else []
 
     def read_settings(self) -> Application:
         return _read(self.settings, Application)

@@ -242,6 +242,7 @@ class Needs:
             inputs += [Task("evaluate", name, scope=scope), *_per_slide("detect", experiment, rows)]
             inputs += [Task("stage", name)] if scope == TEST else []
         outputs = [self._results.metrics(scope), self._results.report(scope), self._results.report_index(scope)]
+        outputs.append(self._results.report_parts(scope))
         slides = {row.slide: _cells(row, "split", "cohort", "label", "patient", "node") for row in rows}
         return Needed(inputs, outputs, {"experiments": list(self._plan.experiments), "slides": slides})
 

@@ -23,6 +23,8 @@ class Calibration(Section):
     # By dataset.
     points: dict[str, OperatingPoint]
     trial: ForestTrial | None
+    # Of the slides that all this was fitted on, so that none of them is ever scored as unseen.
+    slide_fingerprints: tuple[str, ...] = ()
 
     def holds_for(self, settings: Application) -> bool:
         return (self.threshold, self.orientations) == (settings.detection.threshold, settings.inference.orientations)
