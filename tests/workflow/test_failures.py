@@ -10,18 +10,22 @@ def test_an_unreadable_test_slide_is_named_everywhere_and_tried_again(project):
     shutil.copy(project.folder / "slides/healthy.tif", project.folder / "neighbour.tif")
     project.add("broken", "test", "negative", patient="patient a")
     project.add("neighbour", "predict", patient="patient c")
-    last_lines = project.fail().splitlines()[-3:]
+    project.edit_sheet(lambda text: text.replace("healthy,breast", "pseudonym,breast"))
+    # With --jobs, Snakemake counts nodes on one computer too.
+    last_lines = project.fail("--profile", "local", "--jobs", "2").splitlines()[-3:]
     assert "broken: " in last_lines[1]
     assert last_lines[2].startswith("1 slide failed")
 
     statuses = {row["slide"]: row["status"] for row in project.table("experiments/source/slides.csv")}
     assert "broken.tif cannot be opened" in statuses.pop("broken")
-    assert statuses == dict.fromkeys(("healthy", "ill", "neighbour"), "ok")
+    assert statuses == dict.fromkeys(("pseudonym", "ill", "neighbour"), "ok")
     stages = {row["patient"]: row["stage"] for row in project.table("experiments/source/patients.csv")}
     assert stages == {"patient a": "", "patient b": "pN1mi", "patient c": "pN0"}
     metrics = {row["metric"]: (row["n"], row["note"]) for row in project.table("metrics.csv")}
     assert metrics["froc"] == metrics["auc"] == ("2", "without 1 slide (failed)")
     assert "broken</strong>: failed" in (project.results / "report.html").read_text()
+    shared = [path for path in (project.results / "report").rglob("*") if path.is_file()]
+    assert not [path for path in shared if "healthy" in path.name or b"broken.tif" in path.read_bytes()]
     retried = ("mask", "quality", "thumbnail", "map", "detect", "check", "stage", "evaluate", "report")
     assert project.pending() == dict.fromkeys(retried, 1)
 
