@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 from lymphstage.project.paths import Results, outdated
 from lymphstage.project.rows import SlideRow
@@ -15,8 +14,8 @@ SOUND_SCAN = r"ok|needs review: (size|no patient) .*"
 
 def spoilt_slides(results: Results, rows: Iterable[SlideRow]) -> list[SlideRow]:
     """Return the rows whose scans were unfit in the last run. Outlines and masks would not match another scan."""
-    tables = Results(Path()).slides("*")
-    paths = (path for pattern in (tables, outdated(tables)) for path in results.root.glob(str(pattern)))
+    tables = map(results.slides, results.experiment_names())
+    paths = (path for table in tables for path in (table, outdated(table)) if path.exists())
     statuses = ((cells["slide"], cells["status"]) for path in paths for cells in read_own_table(path))
     spoilt = {slide for slide, status in statuses if not re.fullmatch(SOUND_SCAN, status)}
     return [row for row in rows if row.slide in spoilt and not row.annotation and not row.mask]

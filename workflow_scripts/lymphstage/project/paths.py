@@ -27,6 +27,10 @@ def outdated(table: Path) -> Path:
 class Results:
     root: Path
 
+    def experiment_names(self) -> list[str]:
+        """Return those that have a folder here, whether or not the config still lists them."""
+        return sorted(path.name for path in self.root.glob("experiments/*"))
+
     def mask(self, key: str = KEY, slide: str = SLIDE) -> Path:
         return self.root / f"masks/{key}/{slide}.h5"
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from lymphstage.slides.geometry import Grid
-from lymphstage.slides.reader import BLACK_UP_TO, Slide
+from lymphstage.slides.reader import Slide, opaque_black, within
 from lymphstage.slides.tiff import BACKGROUND
 from lymphstage.slides.tissue import TissueMask, ink_coloured
 
@@ -35,7 +35,7 @@ class Survey:
     def of(cls, slide: Slide, mask: TissueMask, cells: Grid) -> Self:
         view = slide.view(max(OVERVIEW_UM, slide.mpp))
         rgb = view.read(0, 0, view.grid.shape, keep_black=True)
-        black, white = _within(rgb, 0, BLACK_UP_TO), _within(rgb, BACKGROUND, BACKGROUND)
+        black, white = opaque_black(rgb), within(rgb, BACKGROUND, BACKGROUND)
         red, green, blue = cv2.split(rgb)
         masked = mask.tissue[np.ix_(*mask.grid.cells_under(view.grid))]
         glass = _glass_colour(rgb, green, ~(black | white | masked), view.grid.spacing_um)
@@ -44,16 +44,12 @@ class Survey:
         glass = np.full(3, USUAL_GLASS) if glass is None else glass
         kinds = (
             masked,
-            ~black & ~_within(rgb, glass - GLASS_NOISE, BACKGROUND),
+            ~black & ~within(rgb, glass - GLASS_NOISE, BACKGROUND),
             ~black & (green < int(STAINED_BELOW * glass[1])),
             ink_coloured(red, green, blue),
             unscanned,
         )
         return cls(glass, *(_shares(marked, view.grid, cells) for marked in kinds))
-
-
-def _within(rgb: np.ndarray, low: int | np.ndarray, high: int) -> np.ndarray:
-    return cv2.inRange(rgb, np.full(3, low, np.uint8), np.full(3, high, np.uint8)) > 0
 
 
 def _glass_colour(rgb: np.ndarray, green: np.ndarray, bare: np.ndarray, spacing_um: float) -> np.ndarray | None:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lymphstage.slides.reader import BLACK_UP_TO
+from lymphstage.slides.reader import BLACK_UP_TO, opaque_black
 
 CELL_PX = 128
 # Colour is measured on pixels of about 2 µm, which a nucleus fills.
@@ -43,7 +43,7 @@ def texture_of(rgb: np.ndarray, spacing_um: float, glass: np.ndarray) -> np.ndar
     small = _halved(_halved(rgb))
     densities = cv2.LUT(small, density_of_byte[:, None])
     # Opaque black was not scanned, and the detector is shown white there.
-    densities[cv2.inRange(small, np.zeros(3, np.uint8), np.full(3, BLACK_UP_TO, np.uint8)) > 0] = 0
+    densities[opaque_black(small)] = 0
     cells["red"], cells["green"], cells["blue"] = cv2.split(means(densities))
     grey, side = cv2.transform(densities, np.full((1, 3), 1 / 3)), CELL_PX // COLOUR_STEP
     for name, extreme in (("peak", np.max), ("floor", np.min)):

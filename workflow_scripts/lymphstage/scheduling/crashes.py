@@ -20,9 +20,10 @@ def outlive_crashes(
     """Work in a child process. If that crashes, blame the task that it was on, and start it again."""
     context = multiprocessing.get_context("fork")
     current, blamed = context.RawValue("i", -1), set[int]()
+    numbers = {task: number for number, task in enumerate(tasks)}
 
     def announce(task: Task) -> None:
-        current.value = tasks.index(task)
+        current.value = numbers[task]
 
     while True:
         child = context.Process(target=lambda: sys.exit(0 if work(announce) else 1))

@@ -12,8 +12,7 @@ BANNER_START = '<body>\n<p class="warning" id="outdated">'
 
 def summaries_of(results: Results) -> list[Task]:
     """Return the tasks whose tables a change to the staged slides outdates."""
-    experiments = (path.parent.name for path in results.root.glob(str(Results(Path()).patients("*"))))
-    return [*(Task("stage", name) for name in experiments), Task("report", scope=TEST)]
+    return [*(Task("stage", name) for name in results.experiment_names()), Task("report", scope=TEST)]
 
 
 def mark_outdated(results: Results, tasks: Iterable[Task]) -> None:

@@ -197,11 +197,19 @@ class View:
         return np.asarray(Image.fromarray(source).resize(shape[::-1], Image.Resampling.BICUBIC, (x, y, end_x, end_y)))
 
 
+def within(pixels: np.ndarray, low: int | np.ndarray, high: int) -> np.ndarray:
+    """Mark the pixels whose three channels all lie between two bounds."""
+    return cv2.inRange(pixels, np.full(3, low, np.uint8), np.full(3, high, np.uint8)) > 0
+
+
+def opaque_black(pixels: np.ndarray) -> np.ndarray:
+    return within(pixels, 0, BLACK_UP_TO)
+
+
 def whiten_unscanned(pixels: np.ndarray) -> None:
     """Some scanners leave opaque black where others leave nothing, and a detector has seen only the latter."""
     if (pixels[::BLACK_SIDE_PX, ::BLACK_SIDE_PX].max(axis=2) > BLACK_UP_TO).all():
         return
-    black = cv2.inRange(pixels, np.zeros(3, np.uint8), np.full(3, BLACK_UP_TO, np.uint8))
-    cores = cv2.erode(black, np.ones((BLACK_SIDE_PX,) * 2, np.uint8))
+    cores = cv2.erode(opaque_black(pixels).view(np.uint8), np.ones((BLACK_SIDE_PX,) * 2, np.uint8))
     # Two more pixels on each side take in the grey that compression and resampling leave along the edge.
     pixels[cv2.dilate(cores, np.ones((BLACK_SIDE_PX + 4,) * 2, np.uint8)) > 0] = BACKGROUND
