@@ -34,6 +34,14 @@ def ome(folder, source, pieces, encoders=(jpeg,), scenes=1, dtype="u1", **option
     return folder / "s.ome.tif"
 
 
+def without_levels(folder, source, pieces, encode, **options):
+    """Smaller levels that are spoilt are left aside, so such a slide is read as this one is."""
+    tiles = tiles_of(texture_of(source), 0, SHAPE, places_of(pieces), encode)
+    layout = {"shape": (*SHAPE, 3), "dtype": "u1", "tile": (TILE, TILE), "photometric": "rgb"} | options
+    tifffile.imwrite(folder / "s.ome.tif", tiles, metadata={"PhysicalSizeX": MPP, "PhysicalSizeY": MPP}, **layout)
+    return folder / "s.ome.tif"
+
+
 def stored_tiles(texture, level, pieces, encode):
     """Return the bytes of each stored tile, by its row and column."""
     tiles = tiles_of(texture, level, SHAPES[level], places_of(pieces), encode)
@@ -79,6 +87,12 @@ FORMS = {
     "OME-TIFF, JPEG": functools.partial(ome, photometric="ycbcr"),
     "OME-TIFF, two scenes": functools.partial(ome, photometric="ycbcr", scenes=2),
     "OME-TIFF, JPEG 2000": functools.partial(ome, encoders=[functools.partial(jpeg_2000, mct=True)], compression=33005),
+    "OME-TIFF, JPEG 2000, no levels": functools.partial(
+        without_levels, encode=functools.partial(jpeg_2000, mct=True), compression=33005
+    ),
+    "OME-TIFF, JPEG, no levels": functools.partial(
+        without_levels, encode=jpeg, compression="jpeg", photometric="ycbcr"
+    ),
     "OME-TIFF, three grey planes, LZW": functools.partial(
         ome, encoders=list(map(lzw_of, range(3))), compression="lzw", photometric="minisblack"
     ),

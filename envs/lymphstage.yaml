@@ -12,7 +12,7 @@ dependencies:
       - defusedxml>=0.7
       - h5py>=3.11
       - huggingface-hub>=0.30
-      - imagecodecs>=2024.6
+      - imagecodecs>=2026.10.10
       - jinja2>=3.1
       - matplotlib>=3.9
       - opencv-python-headless>=4.10

@@ -41,6 +41,10 @@ class Level(ABC):
         """Return the row and column of a few places that can stand for the whole level."""
         return [(y, x) for y, x in np.random.default_rng(0).integers(self.shape, size=(RANDOM_SAMPLES, 2)).tolist()]
 
+    def inner_levels(self) -> dict[int, "Level"]:
+        """Return, by their factors, the smaller copies that its codec gives for less than the whole."""
+        return {}
+
     def inside(self, top: int, left: int, shape: Shape) -> tuple[int, int, int, int] | None:
         """Return the top, left, bottom and right of the part of a rectangle that lies in the level."""
         box = max(top, 0), max(left, 0), min(top + shape[0], self.shape[0]), min(left + shape[1], self.shape[1])
@@ -137,13 +141,18 @@ class ReducedLevel(TiledLevel):
         box = self._finer.inside(row * side, column * side, (side, side))
         if not box or not self._finer.holds(*box):
             return np.full((1, 1, 3), BACKGROUND, np.uint8)
-        top, left, bottom, right = box
-        pixels = self._finer.read(top, left, (bottom - top, right - left))
-        pixels = cv2.copyMakeBorder(pixels, 0, -bottom % self._factor, 0, -right % self._factor, cv2.BORDER_REPLICATE)
-        return cv2.resize(pixels, None, fx=1 / self._factor, fy=1 / self._factor, interpolation=cv2.INTER_AREA)
+        return reduced_part(self._finer, box, self._factor)
 
     def stored_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self._finer.stored_at(rows * self._factor, columns * self._factor)
+
+
+def reduced_part(level: Level, box: tuple[int, int, int, int], factor: int) -> np.ndarray:
+    """Return the means of the squares of pixels in a rectangle, whose top and left are multiples of their side."""
+    top, left, bottom, right = box
+    pixels = level.read(top, left, (bottom - top, right - left))
+    pixels = cv2.copyMakeBorder(pixels, 0, -bottom % factor, 0, -right % factor, cv2.BORDER_REPLICATE)
+    return cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
 def grid_of(shape: Shape, tile: Shape) -> Shape:

@@ -98,10 +98,20 @@ class Scene:
         if first.doubt_levels and (second := min(by_scale.keys() - {1}, default=None)):
             is_spoilt = is_reduction(by_scale[1], by_scale[second], second) is False
             by_scale = {1.0: by_scale[1]} if is_spoilt else by_scale
-        if (factor := int(OVERVIEW_SCALE / max(by_scale))) > 2:
-            by_scale[max(by_scale) * factor] = ReducedLevel(file, by_scale[max(by_scale)], factor)
+        by_scale |= _down_to_overview(file, by_scale[max(by_scale)], max(by_scale))
         scales = sorted(by_scale)
         return Scan([by_scale[scale] for scale in scales], scales, first.spacing_um, first.icc_profile)
+
+
+def _down_to_overview(file: SlideFile, coarsest: Level, scale: float) -> dict[float, Level]:
+    """Return the levels that a pyramid lacks beyond its coarsest, by their scales."""
+    gap = int(OVERVIEW_SCALE / scale)
+    if gap <= 2:
+        return {}
+    levels = {1: coarsest} | {factor: level for factor, level in coarsest.inner_levels().items() if 2 * factor <= gap}
+    nearest = max(levels)
+    levels[gap // nearest * nearest] = ReducedLevel(file, levels[nearest], gap // nearest)
+    return {scale * factor: level for factor, level in levels.items()}
 
 
 def scenes_among(file: SlideFile, images: Sequence[FileImage]) -> list[Scene]:

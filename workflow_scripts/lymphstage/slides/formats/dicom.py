@@ -15,7 +15,8 @@ from lymphstage.slides.conversions import bio_formats_remedy
 from lymphstage.slides.files import SlideFile
 from lymphstage.slides.formats import colours
 from lymphstage.slides.formats.dicom_frames import DECODERS, Instance
-from lymphstage.slides.levels import Level, Shape, TiledLevel, grid_of
+from lymphstage.slides.formats.sampled_levels import SampledLevel
+from lymphstage.slides.levels import Level, Shape, grid_of
 from lymphstage.slides.scan import MAX_CROPPING, Spacing
 from lymphstage.slides.scenes import MAX_PADDING_PX, FileImage
 
@@ -25,7 +26,7 @@ ROW, COLUMN = "RowPositionInTotalImagePixelMatrix", "ColumnPositionInTotalImageP
 HEIGHT = "ZOffsetInSlideCoordinateSystem"
 
 
-class DicomLevel(TiledLevel):
+class DicomLevel(SampledLevel):
     """`frames` has the number of each tile's frame, counted through all of the files, or -1."""
 
     def __init__(self, file: SlideFile, parts: Sequence[Instance], frames: np.ndarray) -> None:
@@ -36,36 +37,40 @@ class DicomLevel(TiledLevel):
         self._firsts = np.cumsum([0, *(part.frames for part in parts)])
         self._is_jpeg = parts[0].syntax == uid.JPEGBaseline8Bit
         self.slow_to_decode = parts[0].syntax in DECODERS
+        self.is_jpeg_2000 = all(part.syntax in uid.JPEG2000TransferSyntaxes for part in parts)
         if header.SamplesPerPixel != 3:
-            raise colours.not_colour(file, header.SamplesPerPixel, colours.is_bright_field(self._samples))
+            raise colours.not_colour(file, header.SamplesPerPixel, colours.is_bright_field(self.samples))
 
     def decode(self, row: int, column: int) -> np.ndarray:
-        pixels = colours.as_bytes(self._stored(row, column, self._is_ycbcr), self._white)
-        return colours.from_ycbcr(pixels) if self._is_ycbcr and not self._is_jpeg else pixels
+        if self._is_jpeg:
+            part, frame = self._frame_at(row, column)
+            return part.decode(frame, self._is_ycbcr)
+        return super().decode(row, column)
 
-    def _stored(self, row: int, column: int, ycbcr: bool = False) -> np.ndarray:
+    def as_rgb(self, stored: np.ndarray) -> np.ndarray:
+        pixels = colours.as_bytes(stored, self._white)
+        return colours.from_ycbcr(pixels) if self._is_ycbcr else pixels
+
+    def stored(self, row: int, column: int, factor: int = 1) -> np.ndarray:
+        part, frame = self._frame_at(row, column)
+        (height, width), (bottom, right) = self.tile, self.shape
+        return part.decode(frame, factor=factor)[: bottom - row * height, : right - column * width]
+
+    def _frame_at(self, row: int, column: int) -> tuple[Instance, int]:
         frame = self._frames[row, column]
         part = np.searchsorted(self._firsts, frame, "right") - 1
-        return self._parts[part].decode(frame - self._firsts[part], ycbcr)
-
-    @cached_property
-    def _samples(self) -> np.ndarray:
-        (height, width), (bottom, right) = self.tile, self.shape
-        return colours.pooled(
-            self._stored(row, column)[: bottom - row * height, : right - column * width]
-            for row, column in self.sampled_tiles()
-        )
+        return self._parts[part], frame - self._firsts[part]
 
     @cached_property
     def _white(self) -> float:
-        return colours.white_of(self._samples)
+        return colours.white_of(self.samples)
 
     @cached_property
     def _is_ycbcr(self) -> bool:
         # The JPEG 2000 decoder undoes the transforms that YBR_ICT and YBR_RCT stand for, if the stream has them.
         first = self._parts[0]
         labelled = first.header.PhotometricInterpretation.startswith(("YBR_FULL", "YBR_PARTIAL")) or first.is_jfif
-        return colours.is_ycbcr(colours.as_bytes(self._samples, self._white), labelled)
+        return colours.is_ycbcr(colours.as_bytes(self.samples, self._white), labelled)
 
 
 def dicom_images(file: SlideFile) -> list[FileImage]:

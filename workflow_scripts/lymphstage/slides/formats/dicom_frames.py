@@ -15,6 +15,7 @@ from lymphstage.slides.conversions import bio_formats_remedy
 from lymphstage.slides.files import BoundedReader, SlideFile
 from lymphstage.slides.formats import colours
 from lymphstage.slides.formats.dicom_groups import PER_FRAME_GROUPS, FrameGroups
+from lymphstage.slides.formats.sampled_levels import decode_wavelets
 
 ITEM_HEADER_BYTES = 8
 LACKS_FRAMES = "one of its files lacks some of its frames"
@@ -98,13 +99,15 @@ class Instance:
             starts = [start for start in starts if read(start + ITEM_HEADER_BYTES, 3) == mark]
         return np.array([*starts, end])
 
-    def decode(self, frame: int, ycbcr: bool = False) -> np.ndarray:
-        """Return a frame's samples as they are stored. Only baseline JPEG is converted, and only if that is asked."""
+    def decode(self, frame: int, ycbcr: bool = False, factor: int = 1) -> np.ndarray:
+        """Return a frame's samples as they are stored. On request, baseline JPEG is converted and JPEG 2000 reduced."""
         start, end = self.edges[frame : frame + 2].tolist()
         data, header = self._read(start, end - start), self.header
         if self.syntax not in PLAIN:
             data = b"".join(encaps.generate_fragments(data))
         shape = header.Rows, header.Columns, header.SamplesPerPixel
+        if factor > 1:
+            return decode_wavelets(data, factor, shape)
         if self.syntax == uid.JPEGBaseline8Bit:
             return colours.decode_jpeg(data, ycbcr)[..., : shape[2]].reshape(shape)
         if self.syntax in DECODERS:

@@ -14,7 +14,8 @@ from lymphstage.errors import SlideError
 from lymphstage.slides.conversions import bio_formats_remedy
 from lymphstage.slides.files import MAX_TILE_SAMPLES, SlideFile
 from lymphstage.slides.formats import colours
-from lymphstage.slides.levels import Level, TiledLevel, grid_of
+from lymphstage.slides.formats.sampled_levels import SampledLevel, decode_wavelets
+from lymphstage.slides.levels import Level, grid_of
 
 JPEGS = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
 JPEG_2000 = (
@@ -49,8 +50,10 @@ class Plane:
         # tifffile makes a page's decoder when it is first asked for, which no two threads may do.
         self._decode = page.decode
 
-    def decode(self, row: int, column: int) -> np.ndarray:
+    def decode(self, row: int, column: int, factor: int = 1) -> np.ndarray:
         data = self._read(int(self.offsets[row, column]), int(self.sizes[row, column]))
+        if factor > 1:
+            return decode_wavelets(data, factor, (*self.tile, self.samples)).astype(self.page.dtype, copy=False)
         if self.is_plain_jpeg:
             pixels = self._decode_jpeg(data)
         else:
@@ -75,7 +78,7 @@ class Plane:
         return simplejpeg.decode_jpeg(start + data[2:], strict=True)
 
 
-class TiffLevel(TiledLevel):
+class TiffLevel(SampledLevel):
     """One page in colour, or a grey page for each of red, green and blue."""
 
     def __init__(self, file: SlideFile, read: ReadBytes, pages: Sequence[TiffPage]) -> None:
@@ -93,13 +96,12 @@ class TiffLevel(TiledLevel):
         super().__init__(file, first.shape, first.tile, first.sizes)
         self.black, self.white = 0.0, 255.0
         self.slow_to_decode = self.page.compression in SLOW_CODECS
+        # The mean of two places in a palette is no colour.
+        has_means = self.page.is_tiled and self.page.photometric != PHOTOMETRIC.PALETTE
+        self.is_jpeg_2000 = has_means and all(page.compression in JPEG_2000 for page in pages)
 
-    @cached_property
-    def samples(self) -> np.ndarray:
-        return colours.pooled(self._stored(*tile) for tile in self.sampled_tiles())
-
-    def decode(self, row: int, column: int) -> np.ndarray:
-        page, stored = self.page, self._stored(row, column)
+    def as_rgb(self, stored: np.ndarray) -> np.ndarray:
+        page = self.page
         if page.photometric == PHOTOMETRIC.PALETTE:
             return self._palette[stored[..., 0]]
         pixels = colours.as_bytes(stored - np.float32(self.black) if self.black else stored, self.white)
@@ -116,8 +118,8 @@ class TiffLevel(TiledLevel):
             return colours.on_white(pixels, page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA)
         return pixels[..., :3]
 
-    def _stored(self, row: int, column: int) -> np.ndarray:
-        parts = [plane.decode(row, column) for plane in self.planes]
+    def stored(self, row: int, column: int, factor: int = 1) -> np.ndarray:
+        parts = [plane.decode(row, column, factor) for plane in self.planes]
         if len(parts) == 1:
             return parts[0]
         return cv2.merge(parts) if parts[0].dtype in (np.uint8, np.uint16) else np.concatenate(parts, axis=2)

@@ -1,0 +1,94 @@
+"""Levels whose files leave open how their values become colours, and the smaller copies inside JPEG 2000 tiles."""
+
+import math
+from abc import abstractmethod
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+
+import cv2
+import imagecodecs
+import numpy as np
+
+from lymphstage.slides.files import MAX_TILE_SIDE_PX, SlideFile
+from lymphstage.slides.formats import colours
+from lymphstage.slides.levels import DECODING_THREADS, Level, Shape, TiledLevel, grid_of, reduced_part
+
+WAVELET_FACTORS = (2, 4, 8)
+MAX_KEPT_TILE_PIXELS = 1024**2
+
+
+class SampledLevel(TiledLevel):
+    """A sample of its tiles tells the range and the colour space of what is stored."""
+
+    is_jpeg_2000 = False
+
+    def __init__(self, file: SlideFile, shape: Shape, tile: Shape, sizes: np.ndarray) -> None:
+        super().__init__(file, shape, tile, sizes)
+        self._kept: dict[tuple[int, int], np.ndarray] = {}
+
+    @abstractmethod
+    def stored(self, row: int, column: int, factor: int = 1) -> np.ndarray:
+        """Return a tile's values, without what lies past the level's edges. Only JPEG 2000 is asked for a factor."""
+
+    @abstractmethod
+    def as_rgb(self, stored: np.ndarray) -> np.ndarray: ...
+
+    @cached_property
+    def samples(self) -> np.ndarray:
+        tiles = self.sampled_tiles()
+        if not self.slow_to_decode or math.prod(self.tile) > MAX_KEPT_TILE_PIXELS:
+            return colours.pooled(self.stored(*tile) for tile in tiles)
+        with ThreadPoolExecutor(DECODING_THREADS) as pool:
+            decoded = list(pool.map(lambda tile: self.stored(*tile), tiles))
+        self._kept.update(zip(tiles, decoded, strict=True))
+        return colours.pooled(decoded)
+
+    def decode(self, row: int, column: int) -> np.ndarray:
+        kept = self._kept.pop((row, column), None)
+        return self.as_rgb(self.stored(row, column) if kept is None else kept)
+
+    def inner_levels(self) -> dict[int, Level]:
+        if not self.is_jpeg_2000 or max(self.tile) > MAX_TILE_SIDE_PX:
+            return {}
+        return {factor: WaveletLevel(self, factor) for factor in WAVELET_FACTORS if math.gcd(*self.tile) % factor == 0}
+
+
+class WaveletLevel(TiledLevel):
+    """Is decoded from the coarse wavelets of a finer level's tiles, at a fraction of the cost of all of them."""
+
+    slow_to_decode = True
+
+    def __init__(self, finer: SampledLevel, factor: int) -> None:
+        shape, tile = (grid_of(each, (factor, factor)) for each in (finer.shape, finer.tile))
+        super().__init__(finer.file, shape, tile, finer.sizes)
+        self._finer, self._factor = finer, factor
+
+    def decode(self, row: int, column: int) -> np.ndarray:
+        finer = self._finer
+        top, left = row * finer.tile[0], column * finer.tile[1]
+        bottom, right = top + finer.tile[0], left + finer.tile[1]
+        # The padding of a tile on the edge would seep into its wavelets, as a dark rim.
+        if bottom <= finer.shape[0] and right <= finer.shape[1]:
+            # A stream can have too few wavelets. One that is damaged fails again below.
+            with suppress(imagecodecs.Jpeg2kError):
+                return _centred(finer.as_rgb(finer.stored(row, column, self._factor)), self._factor)
+        return reduced_part(finer, (top, left, min(bottom, finer.shape[0]), min(right, finer.shape[1])), self._factor)
+
+
+def _centred(pixels: np.ndarray, factor: int) -> np.ndarray:
+    """A wavelet's pixel lies on the first of those that it stands for. Move it to their middle."""
+    if factor == 2:
+        # Detectors can read this level, and a quarter of a pixel matters less to them than the blur of moving it.
+        return pixels
+    share = (factor - 1) / (2 * factor)
+    weights = np.array([0, 1 - share, share], np.float32)
+    return cv2.sepFilter2D(pixels, -1, weights, weights, borderType=cv2.BORDER_REPLICATE)
+
+
+def decode_wavelets(data: bytes, factor: int, shape: tuple[int, int, int]) -> np.ndarray:
+    """Return a JPEG 2000 tile of some shape, reduced by a power of two."""
+    pixels = imagecodecs.jpeg2k_decode(data, skipres=factor.bit_length() - 1)
+    if pixels.shape[:2] != (shape[0] // factor, shape[1] // factor):
+        raise ValueError("a tile has another size than its level states")
+    return pixels.reshape(*pixels.shape[:2], shape[2])
