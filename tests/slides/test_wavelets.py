@@ -42,6 +42,11 @@ WITHOUT_LEVELS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def small_cache(monkeypatch):
+    monkeypatch.setattr(files, "CACHE_BYTES", 400_000)
+
+
 @pytest.fixture(scope="module")
 def node():
     pixels = np.full((*SHAPE, 3), GLASS, np.uint8)
@@ -77,7 +82,6 @@ def test_a_slide_that_outgrows_the_cache_is_decoded_once_for_its_mask_and_its_ma
         whole[data] += not options.get("skipres")
         return decode(data, **options)
 
-    monkeypatch.setattr(files, "CACHE_BYTES", 400_000)
     monkeypatch.setattr(imagecodecs, "jpeg2k_decode", counting)
     monkeypatch.setitem(tifffile.TIFF.DECOMPRESSORS._codecs, tifffile.COMPRESSION.JPEG2000, counting)
     with Slide(path) as slide:

@@ -41,6 +41,9 @@ class Level(ABC):
         """Return the row and column of a few places that can stand for the whole level."""
         return [(y, x) for y, x in np.random.default_rng(0).integers(self.shape, size=(RANDOM_SAMPLES, 2)).tolist()]
 
+    def take_colour_space(self, other: "Level") -> None:  # noqa: B027
+        """Where its colour space would be told from its own pixels, let that of another level hold."""
+
     def inner_levels(self) -> dict[int, "Level"]:
         """Return, by their factors, the smaller copies that its codec gives for less than the whole."""
         return {}

@@ -96,6 +96,8 @@ class Scene:
         by_scale = {self.scale_of(copy): copy.levels[0] for copy in self.copies if copy.tiled or not first.tiled}
         by_scale |= dict(zip(tied[::-1], first.levels[::-1], strict=True))
         if first.doubt_levels and (second := min(by_scale.keys() - {1}, default=None)):
+            # That writer stores all levels alike, and one tile may show that the rest need never be decoded.
+            by_scale[second].take_colour_space(by_scale[1])
             is_spoilt = is_reduction(by_scale[1], by_scale[second], second) is False
             by_scale = {1.0: by_scale[1]} if is_spoilt else by_scale
         by_scale |= _down_to_overview(file, by_scale[max(by_scale)], max(by_scale))

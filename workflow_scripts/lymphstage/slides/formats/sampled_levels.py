@@ -10,6 +10,7 @@ import cv2
 import imagecodecs
 import numpy as np
 
+from lymphstage.slides import files
 from lymphstage.slides.files import MAX_TILE_SIDE_PX, SlideFile
 from lymphstage.slides.formats import colours
 from lymphstage.slides.levels import DECODING_THREADS, Level, Shape, TiledLevel, grid_of, reduced_part
@@ -48,8 +49,14 @@ class SampledLevel(TiledLevel):
         kept = self._kept.pop((row, column), None)
         return self.as_rgb(self.stored(row, column) if kept is None else kept)
 
+    def take_colour_space(self, other: Level) -> None:
+        if isinstance(other, SampledLevel):
+            self.samples = other.samples
+
     def inner_levels(self) -> dict[int, Level]:
-        if not self.is_jpeg_2000 or max(self.tile) > MAX_TILE_SIDE_PX:
+        # A level that stays in the cache is decoded only once as it is.
+        stays = 3 * math.prod(self.tile) * np.count_nonzero(self.sizes) <= files.CACHE_BYTES // 2
+        if stays or not self.is_jpeg_2000 or max(self.tile) > MAX_TILE_SIDE_PX:
             return {}
         return {factor: WaveletLevel(self, factor) for factor in WAVELET_FACTORS if math.gcd(*self.tile) % factor == 0}
 
