@@ -7,7 +7,7 @@ from snakemake.utils import min_version
 
 from lymphstage.engine.wiring import Wiring
 from lymphstage.pipeline import costs
-from lymphstage.pipeline.lookups import expanded
+from lymphstage.pipeline.lookups import expanded, of_each
 from lymphstage.pipeline.steps import Step
 from lymphstage.project.paths import TEST, VALIDATION
 
@@ -19,6 +19,7 @@ plan, results = wiring.plan, wiring.plan.results
 sheet, experiment = wiring.sheet, wiring.experiment
 
 RESULTS, EXPERIMENT, MODEL = results.root, results.experiment(), results.model()
+# Each seed and fold of an experiment counts as one here.
 EXPERIMENTS = list(plan.experiments)
 TRAINED_HERE = [name for name in EXPERIMENTS if plan.experiments[name].model.trained_here]
 
@@ -37,6 +38,7 @@ rule all:
     input:
         rules.test_report.output.page,
         expand(rules.stage.output.patient_table, experiment=EXPERIMENTS),
+        expand(rules.identify.output.card, experiment=[name for name in EXPERIMENTS if plan.experiments[name].repeat]),
         expand(rules.fisher.output.tasks, experiment=[name for name in TRAINED_HERE if name not in HEADS]),
         expand(rules.carry_encoder.output.encoder, experiment=[name for name in TRAINED_HERE if name in ENCODED]),
 

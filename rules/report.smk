@@ -1,14 +1,26 @@
 # Scoring and showing. The {scope} is the test and stage_val slides, or for choosing settings the val slides.
 
-from lymphstage.project.rows import STAGED_SPLITS
 from lymphstage.report.methods import about_experiments
 
 # Validation gives no categories, so that it need not wait for the stager's slides to be mapped.
 IS_TEST = lambda wildcards: wildcards.scope == TEST
-IS_STAGED = lambda wildcards: plan.slides[wildcards.slide].split in STAGED_SPLITS
+SHOWING = lambda wildcards: plan.showing(wildcards.slide)
+STAGING = lambda wildcards: plan.staging(wildcards.slide)
 IS_REVIEWED = lambda wildcards: wildcards.slide in plan.verdict_files
 # Archiving a slide leaves its crops as they are. Bringing it back cuts those that it has had to go without.
 ONLY_ARCHIVED = lambda earlier, now: now == earlier | {"file at hand": False}
+
+
+rule identify:
+    """Note which seed and fold of which experiment a folder holds."""
+    output:
+        card=results.run_card(),
+    localrule: True
+    params:
+        Step("card of the run", version=1),
+        identity=experiment.value("run_card"),
+    shell:
+        "job lymphstage.steps.identify"
 
 
 rule evaluate:
@@ -38,10 +50,10 @@ rule crops:
     """Cut out the places that decide a slide's category, and its best detections, for all experiments at once."""
     input:
         slide_file=sheet.file("file"),
-        findings=expanded(rules.detect.output.finding, experiment=EXPERIMENTS),
-        detections=expanded(rules.detect.output.detections, experiment=EXPERIMENTS),
-        checks=expanded(rules.check.output.check, experiment=EXPERIMENTS).only_if(IS_STAGED),
-        judged=expanded(rules.judge.output.judged, experiment=EXPERIMENTS).only_if(IS_REVIEWED),
+        findings=expanded(rules.detect.output.finding, experiment=SHOWING),
+        detections=expanded(rules.detect.output.detections, experiment=SHOWING),
+        checks=expanded(rules.check.output.check, experiment=STAGING),
+        judged=expanded(rules.judge.output.judged, experiment=STAGING).only_if(IS_REVIEWED),
     output:
         picture=results.report_folder / "crops/{slide}.jpg",
         listing=results.report_folder / "crops/{slide}.json",
@@ -54,7 +66,8 @@ rule crops:
         "job lymphstage.steps.crops"
 
 
-for scope, cohort in ((TEST, sheet.staged), (VALIDATION, sheet.val)):
+for scope in (TEST, VALIDATION):
+    cohort = sheet.in_report(scope)
 
     rule:
         """Gather all experiments' metrics into a table and a report, with a page for each slide and patient."""
@@ -64,11 +77,11 @@ for scope, cohort in ((TEST, sheet.staged), (VALIDATION, sheet.val)):
             evaluations=expanded(rules.evaluate.output.evaluation, experiment=EXPERIMENTS, scope=scope),
             calls=expanded(rules.stage.output.calls, experiment=EXPERIMENTS if scope == TEST else []),
             patients=expanded(rules.stage.output.patient_table, experiment=EXPERIMENTS if scope == TEST else []),
-            findings=expanded(
-                rules.detect.output.finding, experiment=[] if scope == TEST else EXPERIMENTS, slide=cohort
+            findings=of_each(
+                [] if scope == TEST else EXPERIMENTS, scope, expanded(rules.detect.output.finding, slide=sheet.shown)
             ),
-            detections=expanded(rules.detect.output.detections, experiment=EXPERIMENTS, slide=cohort),
-            layers=expanded(rules.detect.output.box, experiment=EXPERIMENTS, slide=cohort),
+            detections=of_each(EXPERIMENTS, scope, expanded(rules.detect.output.detections, slide=sheet.shown)),
+            layers=of_each(EXPERIMENTS, scope, expanded(rules.detect.output.box, slide=sheet.shown)),
             thumbnails=expanded(rules.thumbnail.output.box, slide=cohort),
             crops=expanded(rules.crops.output.listing, slide=cohort),
             tumours=expanded(rules.outlines.output.tumour, slide=cohort.outlined),

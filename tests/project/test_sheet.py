@@ -40,12 +40,17 @@ def test_ids_stay_text_and_paths_follow_the_sheet(read, tmp_path):
         "Our slides, 2026\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("slide,path", "Slide,PATH").replace("breast,train,micro", "Breast,TRAIN,Micro"),
-        CLEAN.replace("mpp\n", "mpp,remarks\n").replace("0.25\n", '0.25,"recut, twice"\n'),
         "\n".join(CLEAN.splitlines()[index] for index in (0, 2, 1)),
     ],
 )
 def test_a_sheet_as_people_save_it_equals_the_clean_one(read, saved):
     assert read(saved) == read(CLEAN)
+
+
+def test_the_users_own_columns_are_kept_apart_and_never_stored(read):
+    rows = read(CLEAN.replace("mpp\n", "mpp,Our remarks\n").replace("0.25\n", '0.25,"recut, twice"\n'))
+    assert [row.cell("our_remarks") for row in rows] == ["recut, twice", None]
+    assert [row.model_dump() for row in rows] == [row.model_dump() for row in read(CLEAN)]
 
 
 @pytest.mark.parametrize("spelling", ["head_neck.", "Head neck", "\N{FULLWIDTH LATIN SMALL LETTER H}ead_neck"])

@@ -56,6 +56,7 @@ FORMAT_VERSIONS = {
     "statistics": 1,
     "rates": 1,
     "verdict": 1,
+    "run": 1,
 }
 
 

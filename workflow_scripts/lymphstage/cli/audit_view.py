@@ -4,9 +4,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from lymphstage.phrases import counted
+from lymphstage.phrases import counted, listed
 from lymphstage.project.rows import LABELS
-from lymphstage.scheduling.audit import Audit, ExperimentAudit
+from lymphstage.project.runs import fold_title
+from lymphstage.scheduling.audit import Audit, ExperimentAudit, SplitCount
 
 UNLIMITED = 100_000
 
@@ -16,11 +17,18 @@ def print_audit(audit: Audit) -> None:
     console = Console(markup=False, highlight=False, emoji=False, width=UNLIMITED)
     for name, experiment in audit.experiments.items():
         console.print(f"{name}: {_origin(experiment)}", style="bold")
-        console.print(_counts(experiment))
+        if repeats := _repeats(experiment):
+            console.print(f"  {repeats}")
+        if not experiment.folds:
+            console.print(_counts(experiment.splits))
+        for each in experiment.each_fold:
+            console.print(f"  {fold_title(experiment.folds, each.fold)} held out:")
+            console.print(_counts(each.splits))
         for key, setting in experiment.changed_settings.items():
             console.print(f"  {key} is {setting['value']} (default {setting['default']})")
         console.print()
-    console.print("No patient or file leaks between splits.\n")
+    has_folds = any(experiment.folds for experiment in audit.experiments.values())
+    console.print(f"No patient or file leaks between splits{' or folds' * has_folds}.\n")
     console.print("Would run:" if audit.pending else "Nothing would run.", style="bold")
     for work in audit.pending:
         console.print(f"  {work.summary}")
@@ -44,10 +52,18 @@ def _origin(experiment: ExperimentAudit) -> str:
     return f"trains on {', '.join(experiment.datasets)}, from {start}{protects}{mines}"
 
 
-def _counts(experiment: ExperimentAudit) -> Table:
-    labels = [label for label in LABELS if any(label in count.slides_by_label for count in experiment.splits)]
+def _repeats(experiment: ExperimentAudit) -> str:
+    parts = [f"the seeds {', '.join(map(str, experiment.seeds))}"] if experiment.seeds else []
+    if experiment.folds:
+        by = experiment.folds if isinstance(experiment.folds, str) else "patient"
+        parts.append(f"{len(experiment.each_fold)} folds by {by}")
+    return f"{counted(len(experiment.runs), 'run')}, for {' and '.join(parts)}: {listed(experiment.runs)}" * bool(parts)
+
+
+def _counts(splits: list[SplitCount]) -> Table:
+    labels = [label for label in LABELS if any(label in count.slides_by_label for count in splits)]
     table = Table("split", "cohort", "slides (patients)", *labels, box=box.SIMPLE_HEAD, show_edge=False)
-    for count in experiment.splits:
+    for count in splits:
         pairs = [(count.slides, count.patients)]
         pairs += [(count.slides_by_label.get(label, 0), count.patients_by_label.get(label, 0)) for label in labels]
         table.add_row(

@@ -34,7 +34,7 @@ def teach(plan: Plan) -> Iterator[str]:
     if archived := [row.slide for row in reviewed if row not in lessons]:
         yield f"Left as they were, since their files are archived: {listed(archived)}"
     for dataset in sorted({row.dataset for row in lessons}):
-        if learners := [name for name, each in plan.experiments.items() if dataset in each.datasets]:
+        if learners := [name for name, runs in plan.runs_by_experiment.items() if dataset in runs[0].datasets]:
             yield f"The {dataset} slides teach {listed(learners)}. `lymphstage audit` shows what a run would retrain."
         else:
             yield f"No experiment trains on {dataset!r} yet. To learn from them, add one with `datasets: [{dataset}]`."

@@ -1,6 +1,6 @@
 """What a rule can ask of the sheet: a cell of the task's slide, or a cohort of slides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from operator import attrgetter
 from typing import Any
 
@@ -29,9 +29,18 @@ class Cohort:
     def with_rejections(self) -> "Cohort":
         return Cohort(lambda wildcards: [row for row in self._rows(wildcards) if row.rejected], self._sheet)
 
-    def cells(self, *columns: str) -> Lookup:
-        """The rows with these cells alone, and with their dataset, by which the audit counts them."""
-        return Lookup(lambda wildcards: Excerpt(self._rows(wildcards), ("dataset", *columns)))
+    def cells(self, *columns: str, extra: Collection[str] = ()) -> Lookup:
+        """The rows with these cells alone, and with their dataset, by which the audit counts them.
+
+        `extra` names those of the user's own columns that they have.
+        """
+        if not extra:
+            return Lookup(lambda wildcards: Excerpt(self._rows(wildcards), ("dataset", *columns)))
+
+        def narrowed(row: SlideRow) -> SlideRow:
+            return row.model_copy(update={"extra": {name: row.extra[name] for name in extra if name in row.extra}})
+
+        return Lookup(lambda task: Excerpt(list(map(narrowed, self._rows(task))), ("dataset", *columns, "extra")))
 
     def files(self, column: str) -> ChosenInput:
         """In the order of their contents, which a new id for a slide does not change."""
@@ -56,14 +65,22 @@ class FromSheet:
         self.train_and_val = cohort(lambda task: plan.training_rows(experiment(task), Split.TRAIN, Split.VAL))
         self.mined = cohort(lambda task: plan.mined_rows(experiment(task)))
         self.with_masks = cohort(lambda _: plan.masked_rows())
-        self.val = cohort(lambda _: plan.rows(Split.VAL))
-        self.stage_train = cohort(lambda _: plan.rows(Split.STAGE_TRAIN))
-        self.stage_train_and_val = cohort(lambda _: plan.rows(Split.STAGE_TRAIN, Split.STAGE_VAL))
+        self.stage_train = cohort(lambda task: plan.rows(Split.STAGE_TRAIN, of=experiment(task)))
+        self.stage_train_and_val = cohort(
+            lambda task: plan.rows(Split.STAGE_TRAIN, Split.STAGE_VAL, of=experiment(task))
+        )
         self.for_calibration = cohort(lambda task: plan.calibration_rows(experiment(task)))
-        self.staged = cohort(lambda _: plan.staged_rows())
-        self.reviewed = cohort(lambda _: [plan.slides[slide] for slide in plan.verdict_files])
-        self.staged_with_siblings = cohort(lambda _: plan.staged_rows_with_siblings())
-        self.scored = cohort(lambda task: plan.scored_rows(task.scope))
+        self.staged = cohort(lambda task: plan.staged_rows(plan.experiments.get(getattr(task, "experiment", ""))))
+        self.reviewed = cohort(
+            lambda task: [row for row in plan.staged_rows(experiment(task)) if row.slide in plan.verdict_files]
+        )
+        self.staged_with_siblings = cohort(lambda task: plan.staged_rows_with_siblings(experiment(task)))
+        self.scored = cohort(lambda task: plan.scored_rows(task.scope, experiment(task)))
+        self.shown = cohort(lambda task: plan.shown_rows(task.scope, experiment(task)))
+
+    def in_report(self, scope: str) -> Cohort:
+        """The slides that any experiment shows, as the sheet has them."""
+        return Cohort(lambda _: self._plan.reported_rows(scope), self)
 
     def cell(self, column: str) -> Lookup:
         return Lookup(self._cell(column))

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any, Self
 
 from lymphstage.pipeline.patterns import Pattern
+from lymphstage.pipeline.tasks import Task
 from lymphstage.project.rows import Source
 
 # A task, or Snakemake's own wildcards.
@@ -46,6 +47,11 @@ def expanded(path: str | PurePath, **values: str | list[str] | Callable[[Wildcar
     pattern = Pattern(path)
     functions = [as_function(values.get(name, attrgetter(name))) for name in pattern.wildcards]
     return Input(lambda wildcards: list(starmap(pattern.fill, product(*[as_list(f(wildcards)) for f in functions]))))
+
+
+def of_each(experiments: list[str], scope: str, files: Input) -> Input:
+    """Gather an input whose slides depend on the experiment, as those of a fold do."""
+    return Input(lambda _: [file for name in experiments for file in files.find(Task("", name, scope=scope))])
 
 
 def as_function(value: Any) -> Callable[[Wildcards], Any]:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from lymphstage.errors import InputError, refuse
 from lymphstage.project.run_settings import MetricSettings, OutlineSettings, Resources, SlurmSettings
+from lymphstage.project.runs import Folds, Seeds
 from lymphstage.project.section import Section
 from lymphstage.project.settings import Method, Name, OneOrMore
 
@@ -40,6 +41,14 @@ class Lineage(Section):
     hard_negatives: str | None = Field(None, description="An experiment whose false positives are oversampled")
     model: str | None = Field(None, description="A model folder that is applied as it is, and never trained")
     embeddings: Path | None = Field(None, description="For a head: a folder of TRIDENT's, CLAM's or STAMP's features")
+    seeds: Seeds | None = Field(
+        None, description="Those of its [replicates](experiments.md#seeds); by default its parents', or the project's"
+    )
+    folds: Folds | None = Field(
+        None,
+        description="A number of [folds](experiments.md#folds) by patient, or a column to leave out value by value; "
+        "by default likewise",
+    )
 
 
 class ExperimentEntry(Lineage, Method):
@@ -59,6 +68,8 @@ class Config(Method):
     pattern: str | None = Field(None, description="How `add` reads patients and nodes from file names; see `--pattern`")
     exclude: Annotated[tuple[str, ...], OneOrMore] = Field((), description="File names that `add` leaves out, as globs")
     experiments: dict[str, dict[str, Any]] = Field(description="By name; replaces the shipped list")
+    seeds: Seeds | None = Field(None, description="The `seeds` of each experiment that can have them, and states none")
+    folds: Folds | None = Field(None, description="Likewise its `folds`")
     staging_schemes: dict[Name, Literal["pn", "colorectal", "count"]] = Field(
         {"breast": "pn", "colon": "colorectal"},
         description="By dataset, the [stages](staging.md#a-patients-stage): `pn` (breast), `colorectal`, or `count` "

@@ -1,19 +1,48 @@
 """Whether the sheet has what an experiment needs."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from lymphstage.project.experiments import Experiment
+from lymphstage.project.folds import holds_out
 from lymphstage.project.kinds import DetectorKind
 from lymphstage.project.rows import Category, SlideRow, Split
+from lymphstage.project.runs import fold_title
 from lymphstage.project.settings import StagerSettings
 
 log = logging.getLogger(__name__)
 
 
+def run_faults(runs: Mapping[str, Experiment], sheets: Mapping[str, Sequence[SlideRow]]) -> list[str]:
+    """`sheets` has the rows as each run sees them. What several runs have in common is said once."""
+    faults: list[str] = []
+    for name, experiment in runs.items():
+        faults += [*data_faults(experiment, sheets[name]), *_parents_without_folds(experiment, runs, sheets)]
+    return list(dict.fromkeys(faults))
+
+
 def data_faults(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
-    for check in (_missing_patches, _missing_masks, _scored_training_slides, _missing_fisher):
-        yield from (f"experiments.{experiment.name}{fault}" for fault in check(experiment, rows))
+    run = experiment.run
+    fold = f" (with {fold_title(run.folds, run.fold)} held out)" if run.fold else ""
+    for check in (_missing_patches, _missing_masks, _scored_training_slides):
+        yield from (f"experiments.{run.experiment}{fault}{fold}" for fault in check(experiment, rows))
+    yield from (f"experiments.{run.experiment}{fault}" for fault in _missing_fisher(experiment))
+
+
+def _parents_without_folds(
+    experiment: Experiment, runs: Mapping[str, Experiment], sheets: Mapping[str, Sequence[SlideRow]]
+) -> Iterator[str]:
+    """Find the experiments that have learnt from what a fold holds out, and that it builds on at any remove."""
+    ancestors = list(experiment.builds_on) if experiment.folds else []
+    for ancestor in map(runs.__getitem__, ancestors):
+        ancestors += [name for name in ancestor.builds_on if name not in ancestors]
+        rows = (row for row in sheets[ancestor.name] if row.split in (Split.TRAIN, Split.VAL))
+        if any(ancestor.learns_from(row) and holds_out(experiment.run, row) for row in rows):
+            name = ancestor.run.experiment
+            yield (
+                f"experiments.{experiment.run.experiment}: it builds on {name}, which learns from slides that "
+                f"its folds hold out. That leaks. Give {name} `folds: {experiment.folds}` too"
+            )
 
 
 def _missing_patches(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
@@ -65,7 +94,7 @@ def _scored_training_slides(experiment: Experiment, rows: Sequence[SlideRow]) ->
                     yield f": {model.path} was trained on the {row.split} slide {row.slide}, which leaks"
 
 
-def _missing_fisher(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
+def _missing_fisher(experiment: Experiment) -> Iterator[str]:
     for model in experiment.ewc:
         if not model.trained_here and not model.folder.has_fisher:
             yield (

@@ -6,7 +6,8 @@ from pathlib import Path
 from lymphstage.project.hashes import key_of
 from lymphstage.project.model_sources import Backbone, ModelSource
 from lymphstage.project.recipes import recipe_of
-from lymphstage.project.rows import Source
+from lymphstage.project.rows import SlideRow, Source
+from lymphstage.project.runs import ExperimentRun
 from lymphstage.project.section import Section
 from lymphstage.project.settings import Method
 
@@ -33,9 +34,43 @@ class Experiment(Section):
     # elsewhere, and a folder of another tool's files.
     carried_encoder: Source | None = None
     given_embeddings: Path | None = None
+    seeds: tuple[int, ...] = ()
+    folds: str | int | None = None
+    # In a plan, each of those seeds and folds is an experiment of its own, and this says which.
+    repeat: ExperimentRun | None = None
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    @property
+    def run(self) -> ExperimentRun:
+        return self.repeat or ExperimentRun(name=self.name, experiment=self.name)
+
+    @property
+    def run_card(self) -> dict[str, object]:
+        return recipe_of(self.run, without={"held_out"})
+
+    @property
+    def fold(self) -> str | None:
+        return self.repeat.fold if self.repeat else None
+
+    @property
+    def own_seed(self) -> int | None:
+        """That of its training, or None where chance plays no part."""
+        section = self.method.network.kind.seeded_by
+        return getattr(self.method, section).seed if section else None
+
+    @property
+    def builds_on(self) -> list[str]:
+        """The experiments that it learns from in any way."""
+        names = [*(parent.name for parent in self.parents if parent.trained_here), self.hard_negatives]
+        return list(dict.fromkeys(filter(None, names)))
+
+    def learns_from(self, row: SlideRow) -> bool:
+        """Whether a train or val slide supplies patches. Only a head can use a positive slide without outlines."""
+        if row.dataset not in self.datasets:
+            return False
+        return bool(row.annotation or row.exhaustive or row.rejected or self.method.network.kind.learns_from_labels)
 
     @property
     def parents(self) -> list[ModelSource]:

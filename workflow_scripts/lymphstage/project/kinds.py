@@ -29,6 +29,8 @@ class DetectorKind:
     learns_from_labels: ClassVar[bool] = False
     # Its model folder holds sums over its tasks' embeddings, which give exact adaptation.
     has_statistics: ClassVar[bool] = False
+    # The section whose `seed` its training depends on.
+    seeded_by: ClassVar[str | None] = "training"
 
     def crop_px(self, asked_px: int) -> int:
         """Return the side of a training patch, given `training.crop_px`."""
@@ -66,10 +68,12 @@ class HeadKind(TimmKind):
     """A head on the stored embeddings of a frozen encoder."""
 
     learns_from_labels = True
+    seeded_by: ClassVar[str | None] = ATTENTION
 
 
 class RidgeKind(HeadKind):
     has_statistics = True
+    seeded_by = None
 
 
 HEAD_KINDS = {RIDGE: RidgeKind, ATTENTION: HeadKind}

@@ -70,6 +70,10 @@ class Results:
     def model(self, experiment: str = EXPERIMENT) -> ModelFolder:
         return ModelFolder(self.experiment(experiment) / "model")
 
+    def run_card(self, experiment: str = EXPERIMENT) -> Path:
+        """Says which seed and fold of which experiment a folder holds."""
+        return self.experiment(experiment) / "run.json"
+
     def slides(self, experiment: str = EXPERIMENT) -> Path:
         return self.experiment(experiment) / "slides.csv"
 

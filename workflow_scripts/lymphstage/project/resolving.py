@@ -14,6 +14,7 @@ from lymphstage.project.kinds import OTHER_TOOL, PRETRAINED
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.model_sources import Backbone, ModelSource, local_file
 from lymphstage.project.paths import Results
+from lymphstage.project.repeating import with_repeats
 from lymphstage.project.rows import ID_PATTERN, ID_RULE, Source
 from lymphstage.project.settings import Application, Method, NetworkSettings
 from lymphstage.project.stored_colours import warn_of_other_colours
@@ -41,7 +42,8 @@ def resolve_experiments(config: Config, known: Fingerprints) -> dict[str, Experi
             if fault := next(head_faults(experiment, entries[name], config.experiments[name]), None):
                 raise InputError(fault)
             is_head = experiment.method.network.head
-            resolved[name] = as_head(experiment, entries[name], resolved) if is_head else experiment
+            experiment = as_head(experiment, entries[name], resolved) if is_head else experiment
+            resolved[name] = with_repeats(experiment, entries[name], config, resolved)
     except graphlib.CycleError as error:
         faults.append(f"experiments: these build on each other in a circle: {' → '.join(error.args[1])}")
     except InputError as error:

@@ -5,12 +5,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Final, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 # Snakemake and Slurm mishandle other characters in the names of jobs and files.
 ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,149}"
 ID_RULE = "must start with a letter or digit, and hold at most 150 letters, digits, dots, hyphens and underscores"
 MPP_BOUNDS = (0.05, 10.0)
+GROUPING_COLUMNS = ("slide", "dataset", "split", "cohort", "label", "patient", "node", "mpp", "bag", "nodes_on_slide")
 
 
 class Split(StrEnum):
@@ -88,6 +89,16 @@ class SlideRow(BaseModel):
     nodes_on_slide: NodeCount | None = None
     # Only on a row that `lymphstage teach` has made: the outlines of the regions that readers have rejected.
     rejected: Source | None = None
+    # The filled cells of the user's own columns. They may name people, so a stored plan lacks them.
+    extra: dict[str, str] = Field(default_factory=dict, exclude=True)
+
+    def __hash__(self) -> int:
+        return hash(self.slide)
+
+    def cell(self, column: str) -> str | None:
+        """Return the text in one of the user's own columns, or in one of ours by which slides can be grouped."""
+        value = getattr(self, column) if column in GROUPING_COLUMNS else self.extra.get(column)
+        return None if value is None else str(value)
 
     @property
     def positive(self) -> bool:

@@ -303,6 +303,13 @@ class Method(Section):
     def application(self) -> Application:
         return Application(**{section: getattr(self, section) for section in Application.model_fields})
 
+    def seeded(self, seed: int) -> Self:
+        """Return the settings of a replicate, whose detector and stager both have this seed."""
+        sections = filter(None, (self.network.kind.seeded_by, "stager"))
+        return self.model_copy(
+            update={name: getattr(self, name).model_copy(update={"seed": seed}) for name in sections}
+        )
+
     @property
     def crop_px(self) -> int:
         return self.network.kind.crop_px(self.training.crop_px)

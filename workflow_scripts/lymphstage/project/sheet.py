@@ -32,6 +32,7 @@ COLUMNS = (*REQUIRED_COLUMNS, "slide", "cohort", "label", "patient", "node", "an
 BAG_COLUMNS = ("bag", "bag_label")
 # Likewise apart. If it is misspelt, each stage that depends on it is withheld.
 NODES_COLUMN = "nodes_on_slide"
+ALL_COLUMNS = frozenset((*COLUMNS, *BAG_COLUMNS, NODES_COLUMN))
 MAX_NODES_ON_SLIDE = 99
 FILE_COLUMNS = ("path", "annotation", "mask")
 YES, NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
@@ -121,6 +122,7 @@ class _RowParser:
             bag=bag,
             bag_label=bag_label,
             nodes_on_slide=nodes_on_slide,
+            extra={composed(name): text for name, text in cells.items() if name and text and name not in ALL_COLUMNS},
         )
 
     def _nodes_on_slide(self, cohort: str) -> NodeCount | None:

@@ -51,11 +51,16 @@ def is_workbook(path: Path) -> bool:
     return path.suffix.lower() == ".xlsx"
 
 
+def heading(text: str) -> str:
+    """Return a column's name as it is compared."""
+    return re.sub(r"[\s-]+", "_", text.lower())
+
+
 def read_table(path: Path, columns: Sequence[str], required: Collection[str], what: str = "The slide sheet") -> Table:
     """Return each filled row, with a cell for each of the columns."""
     subject = f"{what} {path}"
     found = find_table(path, subject, lambda row: len({cell.lower() for cell in row} & {*columns}))
-    header = [re.sub(r"[\s-]+", "_", name.lower()) for name in found.header]
+    header = list(map(heading, found.header))
     refuse(subject, _header_faults(header, columns, required) + found.overlong_rows())
     empty = dict.fromkeys(columns, "")
     cells = {number: empty | dict(zip(header, row, strict=False)) for number, row in found.rows.items()}

@@ -67,16 +67,20 @@ class Contents:
                 rows[row.patient].append(row)
         return dict(rows)
 
+    def judging(self, slide: str) -> dict[str, Outcome]:
+        """Return the outcomes that have the slide. A fold has only those that it holds out."""
+        return {name: outcome for name, outcome in self.outcomes.items() if slide in outcome.calls}
+
     def troubles(self, slide: str) -> dict[str, list[str]]:
         """Return the experiments in which a slide has each status other than `ok`."""
         troubles = defaultdict(list)
-        for name, outcome in self.outcomes.items():
+        for name, outcome in self.judging(slide).items():
             if not (call := outcome.calls[slide]).resolved:
                 troubles[call.status].append(name)
             if call.review and call.review.note:
                 troubles[call.review.note].append(name)
         if why := self.faulty_outlines.get(slide):
-            troubles[f"left out of FROC: {why}"] = list(self.outcomes)
+            troubles[f"left out of FROC: {why}"] = list(self.judging(slide))
         return troubles
 
     @property

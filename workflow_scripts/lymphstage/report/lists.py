@@ -24,7 +24,7 @@ def lists_of(contents: Contents) -> dict[str, Any]:
     rows, results = contents.rows.values(), {}
     for name, outcome in contents.outcomes.items():
         results[name] = {
-            "slides": [_slide(outcome.calls[row.slide]) for row in rows],
+            "slides": [_slide(outcome.calls[row.slide]) if row.slide in outcome.calls else None for row in rows],
             "patients": [_patient(outcome.patient(patient), cells) for patient, cells in outcome.patients.items()],
         }
     return {

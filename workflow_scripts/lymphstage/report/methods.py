@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from lymphstage.phrases import counted
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.kinds import ATTENTION, RIDGE
+from lymphstage.project.runs import ExperimentRun, fold_title
 from lymphstage.project.section import Section
 from lymphstage.project.settings import Method
 
@@ -15,12 +16,17 @@ class About(Section):
     """All that a report says of an experiment's settings."""
 
     name: str
+    repeat: ExperimentRun | None = None
     methods: str
     spacing_um: float
     # The experiment whose model it started from.
     parent: str | None
     # The fingerprint of the weights, for a model from elsewhere.
     weights: str | None = None
+
+    @property
+    def run(self) -> ExperimentRun:
+        return self.repeat or ExperimentRun(name=self.name, experiment=self.name)
 
 
 def about_experiments(experiments: Mapping[str, Experiment]) -> list[About]:
@@ -30,6 +36,7 @@ def about_experiments(experiments: Mapping[str, Experiment]) -> list[About]:
     return [
         About(
             name=name,
+            repeat=each.repeat,
             methods=describe(each),
             spacing_um=each.method.network.spacing_um,
             parent=parent_of(each),
@@ -45,10 +52,16 @@ def describe(experiment: Experiment) -> str:
     sentences = [
         *(_given_patches(experiment) if experiment.given_embeddings else _own_patches(method)),
         *(learnt if experiment.model.trained_here else ["It was applied as it came, without training."]),
+        *_fold(experiment.run),
         f"Detections are the maps' peaks from {method.detection.threshold:g} up, "
         f"{method.detection.radius_um:g} µm apart.",
     ]
     return " ".join(sentences)
+
+
+def _fold(run: ExperimentRun) -> Iterator[str]:
+    if run.fold:
+        yield f"The slides of {fold_title(run.folds, run.fold)} were held out of all fitting, and alone were judged."
 
 
 def _given_patches(experiment: Experiment) -> Iterator[str]:

@@ -26,7 +26,8 @@ def write_patient_pages(contents: Contents, crops: Mapping[str, Path], index: Pa
 
 
 def _summary(contents: Contents, experiment: str, name: str, crops: Mapping[str, Path], index: Path) -> PatientSummary:
-    outcome, rows = contents.outcomes[experiment], contents.rows_by_patient[name]
+    outcome = contents.outcomes[experiment]
+    rows = [row for row in contents.rows_by_patient[name] if row.slide in outcome.calls]
     patient, view = outcome.patient(name), urlencode({"experiment": experiment})
     calls = {row.slide: outcome.calls[row.slide] for row in rows}
     worst = deciding_slide(calls)

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lymphstage.phrases import counted
+from lymphstage.phrases import counted, listed
 from lymphstage.report import wording
 
 TEMPLATES = Environment(
@@ -14,4 +14,5 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.filters.update(score=wording.score_text, mm=wording.millimetres, time=wording.time_text, counted=counted)
+TEMPLATES.filters["listed"] = listed
 TEMPLATES.globals["wording"] = wording

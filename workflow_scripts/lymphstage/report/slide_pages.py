@@ -62,7 +62,7 @@ def _scene(contents: Contents, drawings: Drawings, slide: str, root: Path) -> Ma
 
     tumour = load_tumour(drawings.tumours.get(slide))
     drawn, shown = {}, [tumour]
-    for name, outcome in contents.outcomes.items():
+    for name, outcome in contents.judging(slide).items():
         if not (finding := outcome.calls[slide].finding).failed:
             box = Box.load(drawings.layers[name][slide])
             found = Detections.load(drawings.detections[name][slide], finding.mpp)

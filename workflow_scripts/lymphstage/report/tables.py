@@ -47,6 +47,6 @@ def _confusions(outcome: Outcome) -> Iterator[dict[str, Any]]:
 
 
 def _slides(contents: Contents, outcome: Outcome) -> Iterator[dict[str, Any]]:
-    for slide, row in contents.rows.items():
-        cells = slide_cells(slide, row.split, outcome.calls[slide])
+    for row in (row for slide, row in contents.rows.items() if slide in outcome.calls):
+        cells = slide_cells(row.slide, row.split, outcome.calls[row.slide])
         yield cells | {column: getattr(row, column) for column in FROM_THE_SHEET}

@@ -10,6 +10,7 @@ from lymphstage.pipeline.tasks import Task
 from lymphstage.project.hashes import fingerprint, key_of
 from lymphstage.project.paths import SCRATCH, TEST
 from lymphstage.project.plan import Plan
+from lymphstage.project.rows import STAGED_SPLITS
 from lymphstage.project.verdict_files import VerdictFolder
 from lymphstage.report.wording import model_text
 from lymphstage.review.results import Reviewable, SlideFiles
@@ -28,12 +29,12 @@ NOT_RUN = Call(Finding.failure("it has not been run yet"))
 
 class ProjectResults(Reviewable):
     def __init__(self, plan: Plan, experiment: str | None) -> None:
-        self.model = experiment or next(iter(plan.experiments))
+        self.model = experiment or min(plan.experiments.values(), key=lambda each: bool(each.folds)).name
         if self.model not in plan.experiments:
             raise InputError(f"There is no experiment {experiment!r}, only {', '.join(plan.experiments)}")
         self.title, self.verdicts = Path.cwd().name, VerdictFolder(plan.verdicts)
         self.threshold = plan.experiments[self.model].method.detection.threshold
-        self.rows = plan.staged_rows_with_siblings()
+        self.rows = plan.staged_rows_with_siblings(plan.experiments[self.model])
         self.schemes = {dataset: SCHEMES[name] for dataset, name in plan.staging_schemes.items()}
         self._plan, self._pipeline = plan, load_pipeline(plan)
 
@@ -49,7 +50,9 @@ class ProjectResults(Reviewable):
         # A rescan has the id of the scan that it replaces, and none of its results.
         current = {row.slide for row in self.rows if stored.scans.get(row.slide) == row.file.fingerprint}
         self.calls = {
-            row.slide: stored.calls[row.slide] if row.slide in current else NOT_RUN for row in plan.staged_rows()
+            row.slide: stored.calls[row.slide] if row.slide in current else NOT_RUN
+            for row in self.rows
+            if row.split in STAGED_SPLITS
         }
         self.unreviewed = self.calls | {slide: call for slide, call in stored.unreviewed.items() if slide in current}
 
@@ -77,7 +80,7 @@ class ProjectResults(Reviewable):
         return self._stored.exists() and self._stored.stat().st_mtime_ns != self._made
 
     def save(self, slides: Collection[str], patients: Sequence[Patient]) -> None:
-        results, rows = self._plan.results, self._plan.slides
+        results, rows = self._plan.results, {row.slide: row for row in self.rows}
         slide_cells = {slide: tables.slide_cells(slide, rows[slide].split, self.calls[slide]) for slide in slides}
         _replace_rows(results.slides(self.model), tables.SLIDE_COLUMNS, slide_cells)
         earlier = [self._earlier[each.patient] for each in patients if each.patient in self._earlier]

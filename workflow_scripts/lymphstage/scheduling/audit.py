@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from lymphstage.phrases import listed
 from lymphstage.pipeline.graph import Pipeline
 from lymphstage.pipeline.tasks import Task
 from lymphstage.project.experiments import Experiment
+from lymphstage.project.folds import FITTED_SPLITS, holds_out
 from lymphstage.project.plan import Plan
-from lymphstage.project.rows import SlideRow, Split
+from lymphstage.project.rows import STAGED_SPLITS, SlideRow, Split
 from lymphstage.project.settings import Method
 from lymphstage.scheduling.controller import Controller
 from lymphstage.scheduling.jobs import summarise
@@ -28,6 +30,12 @@ class SplitCount(BaseModel):
     patients_by_label: dict[str, int]
 
 
+class FoldAudit(BaseModel):
+    fold: str
+    # Its held-out slides count as test slides.
+    splits: list[SplitCount]
+
+
 class ExperimentAudit(BaseModel):
     datasets: tuple[str, ...]
     model: str | None
@@ -37,8 +45,14 @@ class ExperimentAudit(BaseModel):
     ewc: list[str]
     retain: bool
     hard_negatives: str | None
+    # With folds it is empty, and each fold has its own.
     splits: list[SplitCount]
     changed_settings: dict[str, dict[str, Any]]
+    seeds: tuple[int, ...]
+    folds: str | int | None
+    each_fold: list[FoldAudit]
+    # The names of its folders: one for each seed and fold.
+    runs: list[str]
 
 
 class Work(BaseModel):
@@ -68,38 +82,47 @@ def audit(pipeline: Pipeline) -> Audit:
     networks = {job.first.without_slide for job in jobs if job.cost.network}
     absent = (task for task in pending if not os.access(pipeline.outputs(task)[0], os.F_OK))
     return Audit(
-        experiments={name: _experiment(plan, each) for name, each in plan.experiments.items()},
+        experiments={name: _experiment(plan, runs) for name, runs in plan.runs_by_experiment.items()},
         pending=[_work(sorted(tasks), pending, group in networks) for group, tasks in groups.items()],
-        warnings=[*_warnings(pipeline, pending), *controller.notices()],
+        warnings=[*_warnings(pipeline, pending), *dict.fromkeys(_fold_warnings(plan)), *controller.notices()],
         submissions=len(jobs),
         disk_mb=round(sum(pipeline.cost(task, on_gpu=True).disk_mb for task in absent)),
     )
 
 
-def _experiment(plan: Plan, experiment: Experiment) -> ExperimentAudit:
+def _experiment(plan: Plan, runs: Sequence[Experiment]) -> ExperimentAudit:
+    def named(name: str) -> str:
+        """Return the config's name of the experiment that a run belongs to."""
+        return plan.experiments[name].run.experiment if name in plan.experiments else name
+
+    def counts(run: Experiment) -> list[SplitCount]:
+        return list(_counts(plan.training_rows(run, Split.TRAIN, Split.VAL) + plan.rows(*STAGED_SPLITS, of=run)))
+
+    experiment = runs[0]
     lineage, parent = [], experiment.init
     while parent:
-        lineage.append(parent.name)
+        lineage.append(named(parent.name))
         parent = plan.experiments[parent.name].init if parent.trained_here else None
-    trained_here = experiment.model.trained_here
-    rows = plan.training_rows(experiment, Split.TRAIN, Split.VAL)
-    rows += plan.staged_rows()
-    defaults = Method().model_dump()
+    defaults, folds = Method().model_dump(), {run.fold: run for run in runs}
     return ExperimentAudit(
         datasets=experiment.datasets,
-        model=None if trained_here else experiment.model.name,
+        model=None if experiment.model.trained_here else experiment.model.name,
         lineage=lineage,
-        merged=[parent.name for parent in experiment.merged],
-        ewc=[parent.name for parent in experiment.ewc],
+        merged=[named(parent.name) for parent in experiment.merged],
+        ewc=[named(parent.name) for parent in experiment.ewc],
         retain=experiment.retain,
-        hard_negatives=experiment.hard_negatives,
-        splits=list(_counts(rows)),
+        hard_negatives=experiment.hard_negatives and named(experiment.hard_negatives),
+        splits=[] if experiment.folds else counts(experiment),
         changed_settings={
             f"{section}.{name}": {"value": value, "default": defaults[section][name]}
             for section, values in experiment.method.model_dump().items()
             for name, value in values.items()
-            if value != defaults[section][name]
+            if value != defaults[section][name] and not (name == "seed" and experiment.seeds)
         },
+        seeds=experiment.seeds,
+        folds=experiment.folds,
+        each_fold=[FoldAudit(fold=fold, splits=counts(run)) for fold, run in folds.items() if fold],
+        runs=[run.name for run in runs],
     )
 
 
@@ -148,3 +171,16 @@ def _warnings(pipeline: Pipeline, pending: dict[Task, Pending]) -> Iterator[str]
     for dataset, number in Counter(row.dataset for row in plan.rows(Split.TRAIN)).items():
         if used and dataset not in used:
             yield f"No experiment trains on {dataset!r}, which has {number} of the train slides"
+
+
+def _fold_warnings(plan: Plan) -> Iterator[str]:
+    for name, runs in plan.runs_by_experiment.items():
+        if not (folds := runs[0].folds):
+            continue
+        outside = [row for row in plan.slides.values() if not any(holds_out(each.run, row) for each in runs)]
+        if fitted := [row.slide for row in outside if row.split in FITTED_SPLITS]:
+            yield f"Without a {folds}, these are never held out, and every fold is fitted on them: {listed(fitted)}"
+        if unjudged := [row.slide for row in outside if row.split not in FITTED_SPLITS]:
+            yield f"These are in no fold by {folds}, so none of those folds judges them: {listed(unjudged)}"
+        if runs[0].trains_tissue:
+            yield f"The folds of {name} share one tissue network, which has learnt from the masks of all of them"

@@ -62,7 +62,9 @@ function sortable(id, name, rowsOf) {
 
 const newSlides = new Set(lists.new);
 sortable("slide-list", "slides", (results) =>
-  lists.slides.map(([slide, cohort, split, patient, label], index) => {
+  lists.slides.flatMap(([slide, cohort, split, patient, label], index) => {
+    // A fold has only the slides that it holds out.
+    if (!results.slides[index]) return [];
     const [category, status, score, millimetres, review] = results.slides[index];
     const words = [cohort, split, patient, label, category, status];
     const link = element("a", slide, { href: `${folder}slides/${slide}.html` });
@@ -76,6 +78,7 @@ sortable("patient-list", "patients", (results) => {
   const chips = new Map(lists.files.map(([patient]) => [patient, []]));
   const withNewSlides = new Set();
   lists.slides.forEach(([slide, , , patient, , node], index) => {
+    if (!results.slides[index]) return;
     const [category, status] = results.slides[index];
     const call = [category, status.split(":")[0]].filter(Boolean).join(", ");
     const properties = { href: `${folder}slides/${slide}.html`, className: `chip ${status ? "worse" : category}` };
