@@ -248,3 +248,15 @@ def test_ten_thousand_slides_each_get_their_own_blocks_label():
     _, found = join_labels(read_labels(Path("table.csv"), {}, {}), entries, [], None, Unit.SLIDE)
     assert not found
     assert [entry.label for entry in entries] == ["positive" if each else "negative" for each in blocks.values()]
+
+
+def test_a_workbook_with_a_cover_page_is_opened_once(monkeypatch):
+    workbook, opened, load = openpyxl.Workbook(), [], openpyxl.load_workbook
+    workbook.active.append(["Exported for research"])
+    table = workbook.create_sheet()
+    for row in (["File", "Label"], ["a", "micro"]):
+        table.append(row)
+    workbook.save("table.xlsx")
+    monkeypatch.setattr(openpyxl, "load_workbook", lambda *file, **how: opened.append(file) or load(*file, **how))
+    assert [(row.file, row.label) for row in read_labels(Path("table.xlsx"), {}, {}).rows] == [("a", "micro")]
+    assert len(opened) == 1

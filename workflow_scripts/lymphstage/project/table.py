@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,8 @@ MAX_ROWS = 200_000
 MAX_BYTES = 100 * 10**6
 
 Cells = dict[str, str]
+# Given whether to be strict about quotes, it returns the rows that each separator would give, as stripped text.
+Reading = Callable[[bool], dict[str, Iterator[list[str]]]]
 
 
 @dataclass(frozen=True)
@@ -69,14 +72,14 @@ def read_table(path: Path, columns: Sequence[str], required: Collection[str], wh
 
 def find_table(path: Path, subject: str, count_headings: Callable[[list[str]], int]) -> RawTable:
     """The header is the first of the rows with the most known headings, under whichever separator gives that."""
-    worksheet = _worksheet_with_header(path, subject, count_headings) if is_workbook(path) else 0
-    readings = read_rows(path, subject, worksheet=worksheet)
-    starts = {separator: list(islice(rows, HEADER_WITHIN_ROWS)) for separator, rows in readings.items()}
+    readings = _readings(path, subject)
+    worksheet = _worksheet_with_header(readings, count_headings) if is_workbook(path) else 0
+    starts = _starts(readings[worksheet])
     candidates = [(number, each, row) for each, rows in starts.items() for number, row in enumerate(rows, start=1)]
     if not any(any(row) for *_, row in candidates):
         raise InputError(f"{subject} is empty")
     header_row, separator, header = max(candidates, key=lambda each: count_headings(each[2]))
-    all_rows = read_rows(path, subject, strict=True, worksheet=worksheet)[separator]
+    all_rows = readings[worksheet](True)[separator]
     numbered = islice(enumerate(all_rows, start=1), header_row, None)
     rows = dict(islice(((number, row) for number, row in numbered if any(row)), MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
@@ -84,31 +87,35 @@ def find_table(path: Path, subject: str, count_headings: Callable[[list[str]], i
     return RawTable(header_row, header, separator, rows, worksheet)
 
 
-def _worksheet_with_header(path: Path, subject: str, count_headings: Callable[[list[str]], int]) -> int:
+def _worksheet_with_header(readings: Sequence[Reading], count_headings: Callable[[list[str]], int]) -> int:
     """Return the first that has one, since an export can start with a cover page."""
-    for worksheet in range(HEADER_WITHIN_WORKSHEETS):
-        start = islice(read_rows(path, subject, worksheet=worksheet)[""], HEADER_WITHIN_ROWS)
-        if any(count_headings(row) >= MIN_HEADINGS for row in start):
+    for worksheet, reading in enumerate(readings[:HEADER_WITHIN_WORKSHEETS]):
+        if any(count_headings(row) >= MIN_HEADINGS for row in _starts(reading)[""]):
             return worksheet
     return 0
 
 
+def _starts(reading: Reading) -> dict[str, list[list[str]]]:
+    return {separator: list(islice(rows, HEADER_WITHIN_ROWS)) for separator, rows in reading(False).items()}
+
+
 def read_plain_rows(path: Path, subject: str) -> dict[int, list[str]]:
     """Return the filled rows of a table that may have no header."""
-    starts = {separator: list(islice(rows, HEADER_WITHIN_ROWS)) for separator, rows in read_rows(path, subject).items()}
+    reading = _readings(path, subject)[0]
+    starts = _starts(reading)
     # Where commas split as many rows as another separator does, they are decimal commas.
     separator = max(starts, key=lambda each: (sum(len(row) > 1 for row in starts[each]), each != ","))
-    rows = read_rows(path, subject, strict=True)[separator]
+    rows = reading(True)[separator]
     return {number: row for number, row in enumerate(rows, start=1) if any(row)}
 
 
-def read_rows(path: Path, subject: str, strict: bool = False, worksheet: int = 0) -> dict[str, Iterator[list[str]]]:
-    """Return the rows that each separator would give, as stripped text."""
+def _readings(path: Path, subject: str) -> list[Reading]:
+    """Open a file once, and return a reading of its text or of each of its worksheets."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{subject} is larger than {MAX_BYTES // 10**6} MB")
         if is_workbook(path):
-            return {"": _workbook_rows(path, subject, worksheet)}
+            return _worksheets(path.read_bytes(), subject)
         text = path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
         raise InputError(f"{subject} does not exist (in {Path.cwd()})") from None
@@ -116,7 +123,7 @@ def read_rows(path: Path, subject: str, strict: bool = False, worksheet: int = 0
         raise InputError(f"{subject} is not UTF-8 text. Save it as CSV UTF-8, or as .xlsx") from None
     except OSError as error:
         raise InputError(f"{subject} cannot be read: {error}") from error
-    return {separator: _text_rows(text, separator, strict, subject) for separator in SEPARATORS}
+    return [lambda strict: {separator: _text_rows(text, separator, strict, subject) for separator in SEPARATORS}]
 
 
 def _text_rows(text: str, separator: str, strict: bool, subject: str) -> Iterator[list[str]]:
@@ -126,15 +133,29 @@ def _text_rows(text: str, separator: str, strict: bool, subject: str) -> Iterato
         raise InputError(f"{subject} cannot be read: {error}") from error
 
 
-def _workbook_rows(path: Path, subject: str, index: int) -> Iterator[list[str]]:
+def _worksheets(content: bytes, subject: str) -> list[Reading]:
     import openpyxl  # Not at the top: it is slow to import.
 
+    def rows_of(index: int) -> Iterator[list[str]]:
+        with _blaming_the_workbook(subject):
+            for worksheet in worksheets[index : index + 1]:
+                # Some programs store a size that is too small, which would drop rows.
+                worksheet.reset_dimensions()
+                yield from _stripped(worksheet.iter_rows(values_only=True))
+
+    def reading_of(index: int) -> Reading:
+        return lambda _: {"": rows_of(index)}
+
+    with _blaming_the_workbook(subject):
+        worksheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+    # One that holds only charts is read as empty.
+    return list(map(reading_of, range(len(worksheets) or 1)))
+
+
+@contextmanager
+def _blaming_the_workbook(subject: str) -> Iterator[None]:
     try:
-        workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-        for worksheet in workbook.worksheets[index : index + 1]:
-            # Some programs store a size that is too small, which would drop rows.
-            worksheet.reset_dimensions()
-            yield from _stripped(worksheet.iter_rows(values_only=True))
+        yield
     except (BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{subject} is no Excel workbook: {error}") from error
 
