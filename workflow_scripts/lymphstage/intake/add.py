@@ -11,7 +11,7 @@ from lymphstage.errors import InputError, refuse
 from lymphstage.intake.discovery import find_slides
 from lymphstage.intake.exclusion import kept_and_left_out, left_out_note
 from lymphstage.intake.naming import as_written, patient_and_node
-from lymphstage.intake.rescans import is_rescan, same_node, spoilt_slides
+from lymphstage.intake.rescans import NewScans, is_rescan, same_node, spoilt_slides
 from lymphstage.intake.sheet_edits import edited
 from lymphstage.project.config import Config
 from lymphstage.project.fingerprints import Fingerprints
@@ -145,12 +145,13 @@ def _complete(row: SlideRow, cells: Cells, added: Added) -> None:
 
 def _take_rescans(sheet: _Sheet, added: Added, spoilt: list[SlideRow], replaces: str | None) -> None:
     """Move each rescan from the new rows to the row of the scan that it replaces."""
+    new = NewScans(added.rows)
 
     def replace(row: SlideRow, cells: Cells) -> None:
         earlier = BETWEEN_PATHS.join(sheet.scans_of(row))
         added.edits.setdefault(row.slide, {}).update({"slide": row.slide, "path": cells["path"], REPLACED: earlier})
         added.notes.append(f"{cells['path']} replaces the earlier scan of {row.slide}.")
-        added.rows.remove(cells)
+        new.take(cells)
 
     if replaces:
         if not (named := [row for row in sheet.rows if row.slide == replaces]):
@@ -162,11 +163,13 @@ def _take_rescans(sheet: _Sheet, added: Added, spoilt: list[SlideRow], replaces:
         replace(named[0], added.rows[0])
     # Of `T1-1` and `T1-1_b`, the longer name has the better claim to `T1-1_b_rescan`.
     for row in sorted(spoilt, key=lambda row: -len(row.slide)):
-        rescans = [cells for cells in added.rows if is_rescan(cells, row)]
+        related = new.related_to(row)
+        rescans = [cells for cells in related if is_rescan(cells, row)]
         if len(rescans) == 1:
             replace(row, rescans[0])
-        elif any(same_node(cells, row) for cells in added.rows):
+        elif any(same_node(cells, row) for cells in related):
             added.notes.append(f"{row.slide} still holds back its patient. If it has been rescanned, delete its row.")
+    added.rows = new.left()
 
 
 def _likely_dataset(config: Config, rows: Sequence[SlideRow], fingerprints: Fingerprints) -> str:
