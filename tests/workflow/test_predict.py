@@ -6,6 +6,7 @@ import pytest
 
 import lymphstage
 from lymphstage.cli.predict import predict
+from lymphstage.project import fingerprints
 
 MODEL = "my results/experiments/source/model"
 
@@ -88,3 +89,11 @@ def test_an_unexpected_error_in_one_slide_costs_no_other_its_result(project, mon
         predict(slides, project.folder / MODEL, project.folder / "out", None, None)
     statuses = [row["status"] for row in project.predicted().values()]
     assert statuses == ["failed: unexpected IndexError: list index out of range", "ok"]
+
+
+def test_a_slide_is_fingerprinted_once_beside_a_folder_of_verdicts(finished, tmp_path, monkeypatch):
+    read, fingerprint = [], fingerprints.sampled_fingerprint
+    monkeypatch.setattr(fingerprints, "sampled_fingerprint", lambda parts: read.append(parts) or fingerprint(parts))
+    (tmp_path / "verdicts").mkdir()
+    predict([finished.folder / "blank.tif"], finished.folder / MODEL, tmp_path / "out", None, None)
+    assert len(read) == 1

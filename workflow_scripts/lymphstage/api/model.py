@@ -1,5 +1,6 @@
 """Applying a model folder to slides, with no sheet and no config. It calls the workflow's steps in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -22,6 +23,7 @@ from lymphstage.quality.measures import Measures, measure
 from lymphstage.slides.reader import Slide
 from lymphstage.slides.tissue import TissueMask
 from lymphstage.staging.calls import Call, Caller
+from lymphstage.staging.checks import Check
 from lymphstage.staging.detections import Detections
 from lymphstage.staging.findings import Finding
 from lymphstage.staging.pieces import PieceCall
@@ -31,6 +33,7 @@ from lymphstage.steps.detect import read_map
 from lymphstage.steps.judge import judge_map
 from lymphstage.steps.mask import find_mask
 from lymphstage.verdicts.deciding import decide
+from lymphstage.verdicts.kinds import Verdict
 from lymphstage.verdicts.store import verdicts_on
 
 
@@ -42,9 +45,10 @@ class Prediction:
     heat: LikelihoodMap
     detections: Detections
     call: Call
-    # The call without readers' verdicts, and the measures that the checks rest on.
+    # The call without readers' verdicts, and what the checks rest on.
     unreviewed: Call
     measures: Measures
+    check: Check
 
     @property
     def status(self) -> str:
@@ -122,7 +126,13 @@ class Model:
                 finding, features=features.describe_map(self._describer, heat, threshold, settings.stager)
             )
         check = check_map(heat, measures, self._appearance, threshold, settings.quality)
-        call = unreviewed = self._caller.call(finding, check)
-        if verdicts and (given := verdicts_on(Path(slide), Path(verdicts))):
-            call = decide(call, given, judge_map(heat, measures, check, given, threshold))
-        return Prediction(mask, heat, detections, call, unreviewed, measures)
+        call = self._caller.call(finding, check)
+        found = Prediction(mask, heat, detections, call, call, measures, check)
+        return self.decided(found, verdicts_on(Path(slide), Path(verdicts))) if verdicts else found
+
+    def decided(self, found: Prediction, verdicts: Sequence[Verdict]) -> Prediction:
+        """Let readers' verdicts on a scan decide its prediction."""
+        if not verdicts:
+            return found
+        judged = judge_map(found.heat, found.measures, found.check, verdicts, self.settings.detection.threshold)
+        return replace(found, call=decide(found.unreviewed, verdicts, judged))

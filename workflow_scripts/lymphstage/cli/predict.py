@@ -77,9 +77,11 @@ def _predict_into(
     taken = f"{results.path} holds another slide of this name. Rename {path}, or name another folder with --out"
     if not results.claim(slide, row.file):
         return Call(Finding.failure(taken))
+    # They are read after the map, during which a reader may give more.
+    given = partial(verdicts_on_scan, VerdictFolder(verdicts), row.file.fingerprint)
     result: tuple[Prediction, Placed] | None = None
     try:
-        found = model.predict(path, mpp, progress, verdicts)
+        found = model.decided(model.predict(path, mpp, progress), given())
         with Slide(path, mpp) as image:
             result = found, overlay(thumbnail(image), found.heat, found.detections, found.doubts)
         unreviewed, call = found.unreviewed, found.call
@@ -88,7 +90,7 @@ def _predict_into(
         if isinstance(error, InputError) and not isinstance(error, SlideError):
             raise
         unreviewed = Call(Finding.failure(describe(error)))
-        call = decide(unreviewed, verdicts_on_scan(VerdictFolder(verdicts), row.file.fingerprint), None)
+        call = decide(unreviewed, given(), None)
     if not results.may_replace(slide, result[0].heat if result else None):
         return Call(Finding.failure(taken))
     results.store(Entry(row, unreviewed, call), result)
