@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 
 from lymphstage.embeddings.files import Patches
+from lymphstage.networks.device import has_bfloat16
 from lymphstage.networks.fetching import fetch
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.model_sources import Backbone
@@ -20,13 +21,23 @@ from lymphstage.project.settings import NetworkSettings, TissueSettings
 from lymphstage.slides.reader import Slide
 from lymphstage.slides.tissue import find_tissue
 from lymphstage.steps import embed
-from measuring import header, measure, row
+from measuring import compare_rates, measure
 
 NETWORKS = (
     NetworkSettings(architecture="vit_small_patch14_dinov2.lvd142m", spacing_um=1, input_px=98, step_px=80),
     NetworkSettings(architecture="resnet18.a1_in1k", spacing_um=0.5, input_px=224, step_px=224),
 )
-PEER_OPTIONS = {"as written": [], "tuned": ["--precision", "bfloat16", "--channels-last"]}
+PRECISION = "bfloat16" if has_bfloat16(torch.device("cpu")) else "float32"
+PEER_OPTIONS = {"as written": [], "tuned": ["--precision", PRECISION, "--channels-last"]}
+
+
+def write_masks(slide, folder):
+    """Find the tissue, and store it for lymphstage and for the peer."""
+    with Slide(slide) as image:
+        mask = find_tissue(image, TissueSettings())
+    mask.save(folder / "mask.h5")
+    Image.fromarray(mask.tissue).convert("L").save(folder / "mask.png")
+    return mask
 
 
 def our_rate(slide, network, folder):
@@ -53,18 +64,15 @@ def main():
     parser.add_argument("slide", type=Path)
     parser.add_argument("--peer", required=True, help="the Python of TIAToolbox's environment")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name, Slide(args.slide) as image:
-        folder, mask = Path(name), find_tissue(image, TissueSettings())
-        mask.save(folder / "mask.h5")
-        Image.fromarray(mask.tissue).convert("L").save(folder / "mask.png")
-        header("Encoder", "Tool", "Patches", "Seconds", "Patches a second", "lymphstage is faster by")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_masks(args.slide, folder)
         for network in NETWORKS:
             results = {"lymphstage": our_rate(args.slide, network, folder)}
             for manner, options in PEER_OPTIONS.items():
                 results[f"TIAToolbox, {manner}"] = peers_rate(args.peer, args.slide, network, folder, options)
-            rates = {tool: patches / seconds for tool, (patches, seconds) in results.items()}
-            for tool, rate in rates.items():
-                row(network.architecture, tool, *results[tool], rate, rates["lymphstage"] / rate)
+            print(f"\n{network.architecture}")
+            compare_rates(results)
 
 
 if __name__ == "__main__":

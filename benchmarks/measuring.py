@@ -36,3 +36,11 @@ def header(*names):
     print()
     row(*names)
     row(*["---"] * len(names))
+
+
+def compare_rates(results):
+    """Print a table from each tool's patches and seconds."""
+    header("Tool", "Patches", "Seconds", "Patches a second", "lymphstage is faster by")
+    rates = {tool: patches / seconds for tool, (patches, seconds) in results.items()}
+    for tool, rate in rates.items():
+        row(tool, *results[tool], rate, rates["lymphstage"] / rate)

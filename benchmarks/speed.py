@@ -80,22 +80,27 @@ def full_size(given, work):
 
 
 def interfaces(given, work):
-    header("Whole process, 1 orientation", "API, s", "predict, s", "Workflow to the report, s")
-    for slide in (given.small, given.large):
+    whole_processes(given.model, (given.small, given.large), work)
+    print(f"\n`lymphstage --help` takes {min(measure('-m', 'lymphstage', '--help').seconds for _ in range(5)):.2f} s.")
+
+
+def whole_processes(model, slides, work):
+    header("Whole process, 1 orientation", "API, s", "predict, s", "Workflow to the report, s", "predict's peak GB")
+    for slide in slides:
         folder = Path(tempfile.mkdtemp(dir=work))
         (folder / "slides.csv").write_text(f"path,dataset,split\n{slide},breast,predict")
-        experiment = {"model": str(given.model), "inference": {"orientations": 1}}
+        experiment = {"model": str(model), "inference": {"orientations": 1}}
         (folder / "config.yaml").write_text(json.dumps({"experiments": {"routine": experiment}}))
         script = (
             "import sys, lymphstage; lymphstage.Model(sys.argv[1], inference={'orientations': 1}).predict(sys.argv[2])"
         )
         commands = [
-            ("-c", script, given.model, slide),
-            ("-m", "lymphstage", "predict", slide, "--model", given.model, "--tta", 1, "--out", "out"),
+            ("-c", script, model, slide),
+            ("-m", "lymphstage", "predict", slide, "--model", model, "--tta", 1, "--out", "out"),
             ("-m", "lymphstage", "run", "--cores", "all"),
         ]
-        row(slide.name, *(measure(*command, cwd=folder).seconds for command in commands))
-    print(f"\n`lymphstage --help` takes {min(measure('-m', 'lymphstage', '--help').seconds for _ in range(5)):.2f} s.")
+        api, predict, workflow = (measure(*command, cwd=folder) for command in commands)
+        row(slide.name, api.seconds, predict.seconds, workflow.seconds, predict.peak_gb)
 
 
 def training(given, work):

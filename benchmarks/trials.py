@@ -19,7 +19,7 @@ from lymphstage.inference.mapping import Mapper
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.inference.tiling import CellLayout
 from lymphstage.metrics.agreement import auc
-from lymphstage.networks.device import best_device, computing_in, reuse_memory
+from lymphstage.networks.device import best_device, dtype_for, reuse_memory
 from lymphstage.networks.files import load_network
 from lymphstage.patches.augmentation import UNCHANGED, augment
 from lymphstage.patches.batches import PatchStream
@@ -41,22 +41,27 @@ DEVICE, PAPER = best_device(), Method()
 DENSE = {"crop_px": 535, "batch_size": 4, "learning_rate": 2e-3, "schedule": "cosine", "tumour_share": 0.4}
 
 
-def timed(name, action):
+def seconds_of(action):
+    """Return them, and the action's result."""
     started = time.perf_counter()
     result = action()
     if DEVICE.type == "cuda":
         torch.cuda.synchronize()
-    print(name, time.perf_counter() - started)
+    return time.perf_counter() - started, result
+
+
+def timed(name, action):
+    seconds, result = seconds_of(action)
+    print(name, seconds)
     return result
 
 
 def ceiling():
+    """Time the fastest of many products."""
     side = 8192 if DEVICE.type == "cuda" else 2048
-    matrix, repeats = torch.rand(side, side, device=DEVICE), 10
-    with computing_in("auto", DEVICE):
-        matrix = matrix @ matrix
-        timed("seconds", lambda: [matrix @ matrix for _ in range(repeats)])
-    print("gflop", 2 * side**3 * repeats / 1e9)
+    matrix = torch.rand(side, side, device=DEVICE, dtype=dtype_for("auto", DEVICE))
+    print("seconds", min(seconds_of(lambda: matrix @ matrix)[0] for _ in range(60)))
+    print("gflop", 2 * side**3 / 1e9)
 
 
 def tissue(slide, picture):
