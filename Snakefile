@@ -28,6 +28,7 @@ include: "rules/slides.smk"
 include: "rules/inference.smk"
 include: "rules/training.smk"
 include: "rules/heads.smk"
+include: "rules/ensembles.smk"
 include: "rules/staging.smk"
 include: "rules/report.smk"
 
@@ -39,7 +40,7 @@ rule all:
         rules.test_report.output.page,
         expand(rules.stage.output.patient_table, experiment=EXPERIMENTS),
         expand(rules.identify.output.card, experiment=[name for name in EXPERIMENTS if plan.experiments[name].repeat]),
-        expand(rules.fisher.output.tasks, experiment=[name for name in TRAINED_HERE if name not in HEADS]),
+        expand(rules.fisher.output.tasks, experiment=[name for name in TRAINED_HERE if name not in HEADS + ENSEMBLES]),
         expand(rules.carry_encoder.output.encoder, experiment=[name for name in TRAINED_HERE if name in ENCODED]),
 
 

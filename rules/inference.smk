@@ -39,8 +39,9 @@ rule detect:
         for_viewers=exports(EXPERIMENT, "{slide}"),
         pictures=multiext(str(results.report_folder / "layers/{experiment}/{slide}"), ".map.png", ".mask.png"),
         box=results.report_folder / "layers/{experiment}/{slide}.json",
+        spread_picture=results.report_folder / "layers/{experiment}/{slide}.spread.png",
     params:
-        Step("detection file", version=1),
+        Step("detection file", version=1, written_if={"spread_picture": experiment.setting("network.is_ensemble")}),
         detection=experiment.setting("detection"),
     shell:
         "job lymphstage.steps.detect"

@@ -122,7 +122,7 @@ rule stage:
         submission=results.submission(),
         calls=RESULTS / "calls/{experiment}.json",
     params:
-        Step("stage table", version=4, tolerant=True, summary=True),
+        Step("stage table", version=5, tolerant=True, summary=True),
         slides=sheet.staged_with_siblings.cells("split", "patient", "node", "nodes_on_slide", "file"),
         application=APPLICATION,
         staging_schemes=plan.staging_schemes,

@@ -92,6 +92,10 @@ def test_a_camelyon_download_becomes_the_papers_breast_experiment(data, tmp_path
     written = {(cells["cohort"], cells["nodes_on_slide"]) for cells in read_own_table(tmp_path / "p/slides.csv")}
     assert written == {("camelyon16", ""), ("camelyon17", "1")}
     assert list(plan.experiments) == ["specialized_1"]
+    centres = {row.patient: row.cell("centre") for row in c17}
+    assert Counter(centres.values()) == dict.fromkeys("01234", 20) | {None: 2}
+    assert [centres[f"patient_0{number}"] for number in (19, 20, 75, 80)] == ["0", "1", "3", "4"]
+    assert len(Plan.from_config(config_from(None, ["folds=centre"])).experiments) == 5
 
 
 def test_a_folder_is_split_by_patient_and_seed_and_nothing_is_taken_for_negative(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Seeds and folds: which runs there are, what each reads, and what a change reruns. No step does its real work."""
+"""Seeds, folds and ensembles: what each run reads, and what a change reruns. No step does its real work."""
 
 from collections import Counter
 from pathlib import Path
@@ -120,6 +120,20 @@ def test_the_projects_seeds_are_for_those_that_have_chance_in_them():
         ({"a": BREAST | {"folds": "centre"}, "b": BREAST | {"init": "a", "folds": 2}}, "which has `folds: centre`"),
         (FAMILY | {"grandchild": FAMILY["grandchild"] | {"folds": "centre"}}, "builds on source, .* leaks"),
         ({"a": BREAST, "b": BREAST | {"hard_negatives": "a", "folds": "centre"}}, "builds on a, .* leaks"),
+        (
+            {"a": BREAST, "b": BREAST | {"folds": "centre"}, "e": {"ensemble": ["a", "b"]}},
+            "e: it builds on a, .* leaks",
+        ),
+        ({"a": BREAST, "e": {"ensemble": ["a", "a"]}}, "needs several experiments"),
+        ({"a": BREAST, "e": {"ensemble": ["a", "b"]}}, "there is no experiment 'b'"),
+        ({"a": BREAST, "e": {"ensemble": ["a", "e"]}}, "in a circle"),
+        ({"a": BREAST, "e": {"ensemble": "a", "seeds": [1], "inference": {}}}, "inference, seeds would have no effect"),
+        ({"a": BREAST, "b": BREAST | {"tissue": {"closing_um": 0}}, "e": {"ensemble": ["a", "b"]}}, "same tissue"),
+        (
+            {"a": BREAST, "b": RIDGE, "e": {"ensemble": ["a", "b"]}, "c": BREAST | {"init": "e"}},
+            "no weights of its own",
+        ),
+        ({"a": BREAST | {"network": {"architecture": "ensemble"}}}, "an ensemble is made with"),
     ],
 )
 def test_refusals(experiments, message):
@@ -129,7 +143,8 @@ def test_refusals(experiments, message):
 
 @pytest.mark.parametrize("folds", ["centre", 2])
 def test_nothing_that_is_fitted_reads_a_held_out_patient_and_each_slide_is_judged_once(folds):
-    pipeline, _ = pipeline_with(FAMILY | {"ridge": RIDGE, "attention": ATTENTION}, folds=folds, seeds=[0, 1])
+    others = {"ridge": RIDGE, "attention": ATTENTION, "ensemble": {"ensemble": ["ridge", "grandchild"]}}
+    pipeline, _ = pipeline_with(FAMILY | others, folds=folds, seeds=[0, 1])
     plan = pipeline.plan
     judged = Counter()
     for name, each in plan.experiments.items():
@@ -141,7 +156,7 @@ def test_nothing_that_is_fitted_reads_a_held_out_patient_and_each_slide_is_judge
         assert folds == 2 or {slide[0].lower() for slide in staged} == {each.fold}
         judged.update((each.run.replicate, slide) for slide in staged)
     assert set(judged.values()) == {1}
-    assert len(judged) == 9 * len(plan.slides)
+    assert len(judged) == 10 * len(plan.slides)
 
 
 def test_validation_scores_each_val_slide_once_and_maps_no_test_slide():
@@ -207,3 +222,15 @@ def test_the_audit_shows_seeds_and_folds_and_the_slides_outside_them(capsys):
         in printed
     )
     assert printed.count("centre c held out") == 2
+
+
+def test_an_ensemble_reads_whole_maps_of_each_seed_and_changes_nothing_of_its_members():
+    members = {"skips": BREAST | {"seeds": [0, 1]}, "once": BREAST | {"inference": {"orientations": 1}}, "head": RIDGE}
+    pretend(*pipeline_with(members))
+    experiments = {"outer": {"ensemble": ["inner", "head", "once"]}, "inner": {"ensemble": ["skips", "once"]}} | members
+    pipeline, _ = pipeline_with(experiments)
+    read = [task[:2] for task in pipeline.inputs(Task("average", "outer", slide="A5x")) if task.experiment]
+    assert read == [("map", "once"), ("full_map", "skips"), ("full_map", "skips.seed1"), ("apply_head", "head")]
+    of_members = {task.step for task in due(experiments) if task.experiment not in ("", "inner", "outer")}
+    assert of_members == {"full_map"}
+    assert audit(pipeline).experiments["outer"].members == ["once", "skips", "skips.seed1", "head"]

@@ -57,6 +57,7 @@ FORMAT_VERSIONS = {
     "rates": 1,
     "verdict": 1,
     "run": 1,
+    "ensemble": 1,
 }
 
 

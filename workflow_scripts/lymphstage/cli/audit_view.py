@@ -42,6 +42,8 @@ def print_audit(audit: Audit) -> None:
 def _origin(experiment: ExperimentAudit) -> str:
     if experiment.model:
         return f"applies {experiment.model}"
+    if experiment.members:
+        return f"averages {', '.join(experiment.members)}"
     start = " ← ".join(experiment.lineage) or "its first weights"
     start += "".join(f" and {name}" for name in experiment.merged)
     if not experiment.datasets:

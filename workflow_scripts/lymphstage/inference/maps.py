@@ -1,8 +1,8 @@
 """Likelihood maps: all that the later stages see of a detector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,15 @@ from lymphstage.errors import InputError
 from lymphstage.slides.geometry import Grid
 from lymphstage.slides.rasters import read_raster, write_raster
 from lymphstage.storage import create_hdf5, open_hdf5
+
+
+class Disagreement(NamedTuple):
+    """Among an ensemble's members."""
+
+    # Each one's highest likelihood.
+    scores: tuple[float, ...]
+    # In each cell, the standard deviation of their likelihoods.
+    spread: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class LikelihoodMap:
     skipped_below: float = 0.0
     # The corner that QuPath counts from.
     shown_from_um: tuple[float, float] = (0.0, 0.0)
+    disagreement: Disagreement | None = None
 
     def reaching(self, threshold: float) -> np.ndarray:
         """Mark the cells whose likelihood is at least the threshold."""
@@ -42,10 +52,17 @@ class LikelihoodMap:
             )
             write_raster(file, "likelihood", self.likelihood, self.grid)
             write_raster(file, "final", self.final, self.grid)
+            if self.disagreement:
+                file.attrs["member_scores"] = self.disagreement.scores
+                write_raster(file, "spread", self.disagreement.spread, self.grid)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         with open_hdf5(Path(path), "map") as file:
             mpp, cells, skipped_below = (file.attrs[name].item() for name in ("mpp", "tissue_cells", "skipped_below"))
             x, y = file.attrs["shown_from_um"].tolist()
-            return cls(*read_raster(file, "likelihood"), mpp, cells, file["final"][()], skipped_below, (x, y))
+            heat = cls(*read_raster(file, "likelihood"), mpp, cells, file["final"][()], skipped_below, (x, y))
+            if "spread" not in file:
+                return heat
+            scores = tuple(file.attrs["member_scores"].tolist())
+            return replace(heat, disagreement=Disagreement(scores, file["spread"][()]))

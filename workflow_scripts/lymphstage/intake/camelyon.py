@@ -22,6 +22,7 @@ PARTLY_OUTLINED = {"test_114"} | {
 VALIDATION_SHARE = 0.2
 PAPERS_COUNTS = {Split.STAGE_TRAIN: 280, Split.STAGE_VAL: 120}
 NODES = 5
+CENTRES, PATIENTS_PER_CENTRE = 5, 20
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +93,7 @@ def read_camelyon17(folder: Path, project: Path, seed: int) -> list[Entry]:
     for name, path in download.slides(r"patient_\d{3}_node_\d").items():
         patient, _, node = name.partition("_node_")
         entry = Entry(name, path, DATASET, Split.PREDICT, CAMELYON17, labels.get(name, ""), patient, node)
-        entry.nodes_on_slide = "1"
+        entry.nodes_on_slide, entry.centre = "1", _centre_of(patient)
         entry.annotation = download.files.get(f"{name}.xml")
         entries.append(entry)
     faults = [f"{name} has the label {label!r}" for name, label in labels.items() if label not in list(Category)]
@@ -110,3 +111,9 @@ def read_camelyon17(folder: Path, project: Path, seed: int) -> list[Entry]:
     share = PAPERS_COUNTS[Split.STAGE_VAL] / sum(PAPERS_COUNTS.values())
     deal((each for each in labelled if each.patient not in outlined), Split.STAGE_TRAIN, {Split.STAGE_VAL: share}, seed)
     return entries
+
+
+def _centre_of(patient: str) -> str:
+    """The download has the training patients in the folders center_0 to center_4. Test patients get no centre."""
+    centre = int(patient.removeprefix("patient_")) // PATIENTS_PER_CENTRE
+    return str(centre) if centre < CENTRES else ""

@@ -25,6 +25,7 @@ class Entry:
     nodes_on_slide: str = ""
     bag: str = ""
     bag_label: str = ""
+    centre: str = ""
 
     @property
     def positive(self) -> bool:

@@ -52,7 +52,10 @@ def _with_model(model: ModelFolder, path: str, entries: Sequence[Entry]) -> dict
     """Return an experiment that applies the model, and one that adapts it if there are slides to learn from."""
     model.check()
     experiments: dict[str, Any] = {"routine": {"model": path}}
-    kind = model.read_card().network.kind
+    network = model.read_card().network
+    if network.is_ensemble:
+        return experiments
+    kind = network.kind
     usable = _labelled_datasets(entries) if kind.learns_from_labels else _outlined_datasets(entries)
     if usable and (model.statistics.exists() or not kind.learns_from_labels):
         experiments["adapted"] = {"datasets": sorted(usable), "init": path, **_protection(model, path)}

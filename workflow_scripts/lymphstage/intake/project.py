@@ -49,7 +49,7 @@ def write_project(
         {column: as_written(cell, sheet) if isinstance(cell, Path) else cell for column, cell in asdict(entry).items()}
         for entry in entries
     ]
-    unused = () if any(entry.bag for entry in entries) else BAG_COLUMNS
+    unused = [column for column in (*BAG_COLUMNS, "centre") if not any(row[column] for row in rows)]
     write_table(sheet, [column for column in rows[0] if column not in unused], rows)
     listing = yaml.safe_dump({"experiments": experiments}, sort_keys=False, default_flow_style=None)
     parts = {

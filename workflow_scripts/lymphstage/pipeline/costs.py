@@ -13,7 +13,7 @@ from lymphstage.project.kinds import FULLY_CONVOLUTIONAL, TISSUE_NETWORK
 from lymphstage.project.known_encoders import EncoderSize
 from lymphstage.project.plan import Plan
 from lymphstage.project.rows import Split
-from lymphstage.project.settings import Method
+from lymphstage.project.settings import Method, NetworkSettings
 
 TISSUE_MPX_PER_GB = 400
 QUALITY_MPX_PER_SECOND = 30
@@ -153,12 +153,15 @@ def _passing_patches(work: Workload, patches: int, copies: int, stored_copies: i
 
 
 def mapping(work: Workload) -> Cost:
-    method, tissue_mpx = work.method, work.tissue_mpx
-    looks = method.inference.orientations * method.network.kind.looks_per_pixel
-    passes = looks * (0.5 / method.network.spacing_um) ** 2 * work.size.work
+    return mapping_by(work, work.method.network, work.method.inference.orientations, work.size)
+
+
+def mapping_by(work: Workload, network: NetworkSettings, orientations: int, size: EncoderSize) -> Cost:
+    tissue_mpx = work.tissue_mpx
+    passes = orientations * network.kind.looks_per_pixel * (0.5 / network.spacing_um) ** 2 * size.work
     # Each thread may read a tile ahead, and a strip or a batch of patches is in work.
     tile_mb = 500 + 4 * work.threads * (work.plan.resources.tile_px or 4096) ** 2 / 1e6
-    mem_mb = BASE_MB + NETWORK_MB + 500 * work.gb + tile_mb + LOADED_COPIES * work.size.weights_mb
+    mem_mb = BASE_MB + NETWORK_MB + 500 * work.gb + tile_mb + LOADED_COPIES * size.weights_mb
     seconds = 0.5 + work.reading_seconds + work.seconds_for(passes * tissue_mpx)
     return Cost(seconds, mem_mb, tissue_mpx / 70, network=True)
 

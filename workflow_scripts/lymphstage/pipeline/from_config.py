@@ -6,6 +6,7 @@ from typing import Any
 
 from lymphstage.errors import InputError
 from lymphstage.pipeline.lookups import ChosenInput, File, Lookup, Wildcards
+from lymphstage.pipeline.patterns import Pattern
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.model_folder import ModelFolder
 from lymphstage.project.model_sources import ModelSource
@@ -61,6 +62,20 @@ class FromConfig:
 
         return Lookup(self._once(find))
 
+    def member_settings(self, dotted: str) -> Lookup:
+        """A setting or a section of each of an ensemble's members."""
+        return Lookup(self._once(lambda ensemble: [_follow(each.method, dotted) for each in self._members(ensemble)]))
+
+    def member_maps(self, own: str, full: str) -> ChosenInput:
+        """Each member's own map of the task's slide, or its full one if its own skips orientations."""
+        patterns = {False: Pattern(own), True: Pattern(full)}
+        chosen = self._once(
+            lambda ensemble: [
+                (each.name, patterns[bool(each.method.application.skip_below)]) for each in self._members(ensemble)
+            ]
+        )
+        return ChosenInput(lambda task: [pattern.fill(name, task.slide) for name, pattern in chosen(task)])
+
     def model_file(self, part: str, of: str = "model") -> ChosenInput:
         """A file of the experiment's own model, or of the model or models in another of its attributes."""
 
@@ -85,6 +100,9 @@ class FromConfig:
             return _part_of(experiment.model, part)
 
         return ChosenInput(self._once(find))
+
+    def _members(self, ensemble: Experiment) -> list[Experiment]:
+        return [self._plan.experiments[name] for name in ensemble.members]
 
     def _entries_of(self, attribute: str) -> dict[str, Lookup]:
         def entry(name: str) -> Lookup:

@@ -41,6 +41,9 @@ class Lineage(Section):
     hard_negatives: str | None = Field(None, description="An experiment whose false positives are oversampled")
     model: str | None = Field(None, description="A model folder that is applied as it is, and never trained")
     embeddings: Path | None = Field(None, description="For a head: a folder of TRIDENT's, CLAM's or STAMP's features")
+    ensemble: Annotated[tuple[str, ...], OneOrMore] = Field(
+        (), description="Experiments whose maps are [averaged](experiments.md#ensembles), with all of their seeds"
+    )
     seeds: Seeds | None = Field(
         None, description="Those of its [replicates](experiments.md#seeds); by default its parents', or the project's"
     )

@@ -1,13 +1,14 @@
 """Whether the sheet has what an experiment needs."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.folds import holds_out
 from lymphstage.project.kinds import DetectorKind
+from lymphstage.project.model_sources import ModelSource
 from lymphstage.project.rows import Category, SlideRow, Split
-from lymphstage.project.runs import fold_title
+from lymphstage.project.runs import ExperimentRun, fold_title
 from lymphstage.project.settings import StagerSettings
 
 log = logging.getLogger(__name__)
@@ -23,9 +24,8 @@ def run_faults(runs: Mapping[str, Experiment], sheets: Mapping[str, Sequence[Sli
 
 def data_faults(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
     run = experiment.run
-    fold = f" (with {fold_title(run.folds, run.fold)} held out)" if run.fold else ""
     for check in (_missing_patches, _missing_masks, _scored_training_slides):
-        yield from (f"experiments.{run.experiment}{fault}{fold}" for fault in check(experiment, rows))
+        yield from (f"experiments.{run.experiment}{fault}{_held_out(run)}" for fault in check(experiment, rows))
     yield from (f"experiments.{run.experiment}{fault}" for fault in _missing_fisher(experiment))
 
 
@@ -33,16 +33,23 @@ def _parents_without_folds(
     experiment: Experiment, runs: Mapping[str, Experiment], sheets: Mapping[str, Sequence[SlideRow]]
 ) -> Iterator[str]:
     """Find the experiments that have learnt from what a fold holds out, and that it builds on at any remove."""
-    ancestors = list(experiment.builds_on) if experiment.folds else []
+    run, ancestors = experiment.run, list(experiment.builds_on) if experiment.folds else []
     for ancestor in map(runs.__getitem__, ancestors):
         ancestors += [name for name in ancestor.builds_on if name not in ancestors]
-        rows = (row for row in sheets[ancestor.name] if row.split in (Split.TRAIN, Split.VAL))
-        if any(ancestor.learns_from(row) and holds_out(experiment.run, row) for row in rows):
-            name = ancestor.run.experiment
+        if ancestor.folds:
+            continue
+        rows, name = (row for row in sheets[ancestor.name] if holds_out(run, row)), ancestor.run.experiment
+        if any(row.split in (Split.TRAIN, Split.VAL) and ancestor.learns_from(row) for row in rows):
             yield (
-                f"experiments.{experiment.run.experiment}: it builds on {name}, which learns from slides that "
-                f"its folds hold out. That leaks. Give {name} `folds: {experiment.folds}` too"
+                f"experiments.{run.experiment}: it builds on {name}, which learns from slides that its folds hold "
+                f"out. That leaks. Give {name} `folds: {run.folds}` too"
             )
+        for fault in _seen_elsewhere(ancestor.parents, sheets[run.name]):
+            yield f"experiments.{run.experiment}{fault}{_held_out(run)}"
+
+
+def _held_out(run: ExperimentRun) -> str:
+    return f" (with {fold_title(run.folds, run.fold)} held out)" if run.fold else ""
 
 
 def _missing_patches(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
@@ -83,12 +90,18 @@ def _missing_masks(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator
 
 
 def _scored_training_slides(experiment: Experiment, rows: Sequence[SlideRow]) -> Iterator[str]:
+    # A parent's stager is not inherited.
+    return _seen_elsewhere([experiment.model, *experiment.parents], rows, with_stager=experiment.model)
+
+
+def _seen_elsewhere(
+    models: Iterable[ModelSource], rows: Sequence[SlideRow], with_stager: ModelSource | None = None
+) -> Iterator[str]:
     """Find the scored slides that a model from elsewhere was trained on. The sheet's own splits cannot show them."""
-    for model in {source.path: source for source in (experiment.model, *experiment.parents)}.values():
+    for model in {source.path: source for source in models}.values():
         if not model.trained_here:
             seen = set(model.folder.read_card().slide_fingerprints)
-            # A parent's stager is not inherited.
-            seen.update(model.folder.calibration_fingerprints() if model == experiment.model else ())
+            seen.update(model.folder.calibration_fingerprints() if model == with_stager else ())
             for row in rows:
                 if row.split in (Split.STAGE_VAL, Split.TEST) and row.file.fingerprint in seen:
                     yield f": {model.path} was trained on the {row.split} slide {row.slide}, which leaks"

@@ -3,7 +3,10 @@
 from functools import cached_property
 from pathlib import Path
 
+from pydantic import Field
+
 from lymphstage.project.hashes import key_of
+from lymphstage.project.kinds import OTHER_TOOL
 from lymphstage.project.model_sources import Backbone, ModelSource
 from lymphstage.project.recipes import recipe_of
 from lymphstage.project.rows import SlideRow, Source
@@ -34,6 +37,8 @@ class Experiment(Section):
     # elsewhere, and a folder of another tool's files.
     carried_encoder: Source | None = None
     given_embeddings: Path | None = None
+    # Those of an ensemble, by their experiments. The first has the finest map.
+    members: dict[str, ModelSource] = Field(default_factory=dict)
     seeds: tuple[int, ...] = ()
     folds: str | int | None = None
     # In a plan, each of those seeds and folds is an experiment of its own, and this says which.
@@ -64,6 +69,7 @@ class Experiment(Section):
     def builds_on(self) -> list[str]:
         """The experiments that it learns from in any way."""
         names = [*(parent.name for parent in self.parents if parent.trained_here), self.hard_negatives]
+        names += self.members
         return list(dict.fromkeys(filter(None, names)))
 
     def learns_from(self, row: SlideRow) -> bool:
@@ -78,7 +84,13 @@ class Experiment(Section):
 
     @property
     def inherited(self) -> list[ModelSource]:
-        return [self.init, *self.merged] if self.init else []
+        """The models all of whose knowledge it has."""
+        return [self.init, *self.merged] if self.init else [*self.members.values()]
+
+    @property
+    def members_with_encoders(self) -> list[ModelSource]:
+        heads = (model for model in self.members.values() if model.network.head)
+        return [model for model in heads if model.network.architecture != OTHER_TOOL]
 
     @property
     def rehearses(self) -> bool:

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 DENSENET, TISSUE_NETWORK = "densenet", "tissue network"
 RIDGE, ATTENTION = "ridge", "attention"
+ENSEMBLE = "ensemble"
 # The `architecture` of a head whose embeddings come from another tool.
 OTHER_TOOL = "another tool's encoder"
 PRETRAINED, RANDOM = "pretrained", "random"
@@ -73,6 +74,12 @@ class HeadKind(TimmKind):
 
 class RidgeKind(HeadKind):
     has_statistics = True
+    seeded_by = None
+
+
+class EnsembleKind(DetectorKind):
+    """The mean of other detectors' maps."""
+
     seeded_by = None
 
 

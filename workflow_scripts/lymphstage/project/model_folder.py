@@ -77,6 +77,10 @@ class ModelFolder:
         return self.path / "encoder.safetensors"
 
     @property
+    def members(self) -> Path:
+        return self.path / "members.zip"
+
+    @property
     def statistics(self) -> Path:
         return self.path / "statistics.safetensors"
 
@@ -124,6 +128,7 @@ class ModelFolder:
             self.calibration,
             self.encoder,
             self.statistics,
+            self.members,
         )
 
     def check(self) -> None:
@@ -133,7 +138,8 @@ class ModelFolder:
         network = self.read_card().network if self.card.is_file() else NetworkSettings()
         optional = (self.moments, self.rehearsal, self.appearance, self.calibration, self.statistics)
         needed = dict.fromkeys(optional, False) | {
-            self.fisher: not network.head,
+            self.fisher: not network.head and not network.is_ensemble,
+            self.members: network.is_ensemble,
             self.encoder: bool(network.head) and network.architecture != OTHER_TOOL,
             self.tissue: settings.tissue.method == "network",
             self.slide_networks: settings.stager.kind.has_networks,
@@ -162,7 +168,7 @@ class ModelFolder:
             if not copy.exists() or not filecmp.cmp(file, copy, shallow=False):
                 kept._make_room_for(copy)
                 # An encoder can take gigabytes, and is the same in each model that the experiment has had.
-                (link_file if file == self.encoder else copy_file)(file, copy)
+                (link_file if file in (self.encoder, self.members) else copy_file)(file, copy)
 
     def _make_room_for(self, file: Path) -> None:
         """The same weights with another stager are another model, so the earlier one is set aside whole."""

@@ -69,10 +69,9 @@ def runs_of(experiments: Mapping[str, Experiment], rows: Sequence[SlideRow], res
         except InputError as error:
             faults.append(f"experiments.{experiment.name}.folds: {error}")
             continue
-        seeds: Sequence[int | None] = experiment.seeds or [None]
-        for seed, fold in product(seeds, held_out):
+        for seed, fold in product(_seeds_of(experiment), held_out):
             run = _run_of(experiment, seed, fold).model_copy(update={"held_out": held_out[fold]})
-            runs.append(experiment if run.is_plain else _following(experiment, run, experiments, results))
+            runs.append(_following(experiment, run, experiments, results))
     refuse("The config", [*faults, *_name_faults(runs)])
     return {each.name: each for each in runs}
 
@@ -82,6 +81,10 @@ def sheets_of(runs: Mapping[str, Experiment], rows: Sequence[SlideRow]) -> dict[
     distinct: dict[tuple, ExperimentRun] = {(each.folds, each.fold): each.run for each in runs.values() if each.folds}
     sheets = {fold: list(seen_by(run, rows)) for fold, run in distinct.items()}
     return {name: sheets.get((each.folds, each.fold), rows) for name, each in runs.items()}
+
+
+def _seeds_of(experiment: Experiment) -> Sequence[int | None]:
+    return experiment.seeds or [None]
 
 
 def _run_of(experiment: Experiment, seed: int | None, fold: str | None) -> ExperimentRun:
@@ -100,11 +103,19 @@ def _following(
         path = results.model(name_of(model.name)).path if model.trained_here else model.path
         return model.model_copy(update={"path": path})
 
+    if run.is_plain and not experiment.members:
+        return experiment
+    members = (
+        _following(member, _run_of(member, seed, run.fold), experiments, results)
+        for member in map(experiments.__getitem__, experiment.members)
+        for seed in _seeds_of(member)
+    )
     method = experiment.method
     return experiment.model_copy(
         update={
             "name": run.name,
-            "repeat": run,
+            "repeat": None if run.is_plain else run,
+            "members": {each.name: each.model for each in members},
             "method": method if run.seed is None or run.seed == experiment.own_seed else method.seeded(run.seed),
             "model": source(experiment.model),
             "init": experiment.init and source(experiment.init),

@@ -3,10 +3,12 @@
 import graphlib
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from lymphstage.errors import InputError, refuse
 from lymphstage.project.config import Config, ExperimentEntry, checked, merged
+from lymphstage.project.ensembles import ENSEMBLE_KEYS, ensemble_faults, ensemble_method, members_of
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.head_experiments import as_head, head_faults
@@ -33,13 +35,15 @@ def resolve_experiments(config: Config, known: Fingerprints) -> dict[str, Experi
     refuse("The config", faults)
 
     parents = {
-        name: {*entry.inits, entry.hard_negatives, *entry.ewc}.intersection(entries) for name, entry in entries.items()
+        name: {*entry.inits, entry.hard_negatives, *entry.ewc, *entry.ensemble}.intersection(entries)
+        for name, entry in entries.items()
     }
     resolved: dict[str, Experiment] = {}
     try:
         for name in map(str, graphlib.TopologicalSorter(parents).static_order()):
             experiment = _resolve(name, entries[name], config, resolved, known)
-            if fault := next(head_faults(experiment, entries[name], config.experiments[name]), None):
+            misuses = head_faults(experiment, entries[name], config.experiments[name])
+            if fault := next(chain(ensemble_faults(experiment, entries[name]), misuses), None):
                 raise InputError(fault)
             is_head = experiment.method.network.head
             experiment = as_head(experiment, entries[name], resolved) if is_head else experiment
@@ -57,8 +61,10 @@ def _entry_faults(name: str, entry: ExperimentEntry, keys: set[str]) -> Iterator
         yield f"the name {ID_RULE}"
     if entry.model and (idle := keys - APPLIED_SECTIONS - {"model", "embeddings"}):
         yield f"a `model` is applied as it is, so {', '.join(sorted(idle))} would have no effect"
-    if not entry.model and not entry.datasets and len(entry.inits) < 2:
-        yield "it needs `datasets` to train on, or a `model` to apply"
+    if entry.ensemble and (idle := keys - ENSEMBLE_KEYS):
+        yield f"an `ensemble` takes its members as they are, so {', '.join(sorted(idle))} would have no effect"
+    if not entry.model and not entry.ensemble and not entry.datasets and len(entry.inits) < 2:
+        yield "it needs `datasets` to train on, or a `model` to apply, or an `ensemble`"
     for key in ("ewc", "retain"):
         if getattr(entry, key) and not entry.init:
             yield f"`{key}` needs an `init` to start from"
@@ -80,10 +86,14 @@ def _resolve(
     method = Method(**{section: getattr(entry, section) for section in Method.model_fields})
     if entry.model:
         return _applied(name, method, ModelSource.outside(Path(entry.model), known), config, known)
+    if entry.ensemble:
+        return _ensemble(name, method, members_of(entry, earlier), config, known)
     if entry.hard_negatives and entry.hard_negatives not in earlier:
         raise InputError(f"hard_negatives: there is no experiment {entry.hard_negatives!r}")
 
     inits, ewc = tuple(map(source, entry.inits)), tuple(map(source, sorted(set(entry.ewc))))
+    if any(parent.network.is_ensemble for parent in (*inits, *ewc)):
+        raise InputError("an ensemble has no weights of its own to start from or to protect. Name one of its members")
     init = inits[0] if inits else None
     if init:
         _check_network(entry.network, config.experiments[name].get("network", {}), init, known)
@@ -101,12 +111,9 @@ def _resolve(
         raise InputError("training.frozen_encoder is for timm models and other encoders")
     fetches = method.network.kind.has_backbone and not init and not entry.embeddings
     backbone = Backbone.of(method.network, known) if fetches else None
-    slide_backbone = Backbone.of(method.stager, known) if method.stager.kind.has_networks else None
+    method, slide_backbone = _take_slide_backbone(method, known)
     method, tissue_model = _take_tissue_model(method, known)
     # Settings are stored in the model folder, which names no path.
-    method = _with(method, "stager", weights=slide_backbone.weights if slide_backbone else PRETRAINED)
-    if slide_backbone:
-        method = _with(method, "stager", architecture=slide_backbone.architecture)
     if backbone:
         warn_of_other_colours(backbone, Path(config.results))
         method = _with(method, "network", architecture=backbone.architecture, weights=backbone.weights)
@@ -165,6 +172,26 @@ def _applied(name: str, method: Method, model: ModelSource, config: Config, know
         method = _with(method, "tissue", model=str(model.path))
     method, tissue_model = _take_tissue_model(method, known)
     return Experiment(name=name, method=method, model=model, tissue_model=tissue_model)
+
+
+def _ensemble(name: str, method: Method, members: list[Experiment], config: Config, known: Fingerprints) -> Experiment:
+    method, slide_backbone = _take_slide_backbone(ensemble_method(method, members), known)
+    return Experiment(
+        name=name,
+        method=method,
+        model=ModelSource(path=Results(config.results).model(name).path, network=method.network),
+        members={each.name: each.model for each in members},
+        slide_backbone=slide_backbone,
+        tissue_model=members[0].tissue_model,
+        given_embeddings=members[0].given_embeddings,
+    )
+
+
+def _take_slide_backbone(method: Method, known: Fingerprints) -> tuple[Method, Backbone | None]:
+    if not method.stager.kind.has_networks:
+        return _with(method, "stager", weights=PRETRAINED), None
+    backbone = Backbone.of(method.stager, known)
+    return _with(method, "stager", weights=backbone.weights, architecture=backbone.architecture), backbone
 
 
 def _take_tissue_model(method: Method, known: Fingerprints) -> tuple[Method, Source | None]:

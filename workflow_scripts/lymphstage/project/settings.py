@@ -14,6 +14,7 @@ from pydantic import (
 from lymphstage.project.head_settings import AttentionSettings, RidgeSettings
 from lymphstage.project.kinds import (
     DENSENET,
+    ENSEMBLE,
     FULLY_CONVOLUTIONAL,
     HEAD_KINDS,
     PATCH_PX,
@@ -22,6 +23,7 @@ from lymphstage.project.kinds import (
     STAGER_KINDS,
     STRIDE_PX,
     DetectorKind,
+    EnsembleKind,
     Pooling,
     StagerKind,
     TimmKind,
@@ -113,9 +115,15 @@ class NetworkSettings(Section):
         return self
 
     @property
+    def is_ensemble(self) -> bool:
+        return self.architecture == ENSEMBLE
+
+    @property
     def kind(self) -> DetectorKind:
         if self.head:
             return HEAD_KINDS[self.head](self.architecture, self.input_px, self.step_px, self.weights != RANDOM)
+        if self.is_ensemble:
+            return EnsembleKind("an ensemble", self.input_px, self.step_px)
         if self.architecture in FULLY_CONVOLUTIONAL:
             return FULLY_CONVOLUTIONAL[self.architecture]
         return TimmKind(self.architecture, self.input_px, self.step_px, starts_pretrained=self.weights != RANDOM)

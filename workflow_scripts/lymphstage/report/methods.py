@@ -48,15 +48,26 @@ def about_experiments(experiments: Mapping[str, Experiment]) -> list[About]:
 
 def describe(experiment: Experiment) -> str:
     method = experiment.method
-    learnt = _head_training(experiment) if method.network.head else _training(experiment)
     sentences = [
-        *(_given_patches(experiment) if experiment.given_embeddings else _own_patches(method)),
-        *(learnt if experiment.model.trained_here else ["It was applied as it came, without training."]),
+        *(_members(experiment) if method.network.is_ensemble else _detector(experiment)),
         *_fold(experiment.run),
         f"Detections are the maps' peaks from {method.detection.threshold:g} up, "
         f"{method.detection.radius_um:g} µm apart.",
     ]
     return " ".join(sentences)
+
+
+def _members(experiment: Experiment) -> Iterator[str]:
+    members = ", ".join(experiment.members) if experiment.members else "in an ensemble from elsewhere"
+    yield f"Each map is the mean of the maps of the detectors {members}, on the finest of their grids."
+
+
+def _detector(experiment: Experiment) -> Iterator[str]:
+    yield from _given_patches(experiment) if experiment.given_embeddings else _own_patches(experiment.method)
+    if not experiment.model.trained_here:
+        yield "It was applied as it came, without training."
+    else:
+        yield from _head_training(experiment) if experiment.method.network.head else _training(experiment)
 
 
 def _fold(run: ExperimentRun) -> Iterator[str]:

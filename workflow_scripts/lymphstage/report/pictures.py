@@ -28,6 +28,8 @@ HEAT_STOPS = {
 HEAT_COLOURS = np.stack(
     [np.interp(np.arange(256) / 255, list(HEAT_STOPS), each) for each in np.transpose(list(HEAT_STOPS.values()))], 1
 ).astype(np.uint8)
+# It sets in at the first standard deviation, and is full at the largest that likelihoods can have.
+SPREAD_COLOUR, SHOWN_SPREADS = (255, 0, 220, 220), (0.1, 0.5)
 MASK_COLOUR, DOUBT_COLOUR = (0, 110, 110, 255), (0, 0, 0)
 
 
@@ -74,13 +76,27 @@ def thumbnail(slide: Slide) -> Placed:
     return Placed(view.read(0, 0, view.grid.shape), view.grid)
 
 
-def layers(heat: LikelihoodMap) -> tuple[Placed, Placed]:
-    """Return the map in colour and the edge of the mapped tissue, both cut to the tissue."""
+def _shrunk(heat: LikelihoodMap, values: np.ndarray) -> tuple[np.ndarray, Grid]:
+    """Cut values on a map's grid to its tissue, and keep the highest of each block."""
     window = bounding_window(heat.likelihood > 0) or (slice(0, heat.grid.shape[0]), slice(0, heat.grid.shape[1]))
     step = math.ceil(max(shape_of(window)) / LAYER_PX)
-    likelihood = highest_of_blocks(heat.likelihood[window], step)
+    highest = highest_of_blocks(values[window], step)
     origin_um = heat.grid.part(window[0].start, window[1].start, (0, 0)).origin_um
-    grid = Grid(heat.grid.spacing_um * step, (likelihood.shape[0], likelihood.shape[1]), origin_um)
+    return highest, Grid(heat.grid.spacing_um * step, (highest.shape[0], highest.shape[1]), origin_um)
+
+
+def spread_layer(heat: LikelihoodMap) -> Placed:
+    """Return where an ensemble's members disagree, in the place of its other layers."""
+    assert heat.disagreement
+    spread, grid = _shrunk(heat, heat.disagreement.spread)
+    pixels = np.full((*spread.shape, 4), SPREAD_COLOUR, np.uint8)
+    pixels[..., 3] = np.interp(spread, SHOWN_SPREADS, (0, SPREAD_COLOUR[3]))
+    return Placed(pixels, grid)
+
+
+def layers(heat: LikelihoodMap) -> tuple[Placed, Placed]:
+    """Return the map in colour and the edge of the mapped tissue, both cut to the tissue."""
+    likelihood, grid = _shrunk(heat, heat.likelihood)
     # Enlarged first, a coarse map gets as thin an edge as a fine one.
     zoom = LAYER_PX // max(likelihood.shape)
     tissue = (likelihood > 0).view(np.uint8).repeat(zoom, axis=0).repeat(zoom, axis=1)
@@ -88,7 +104,7 @@ def layers(heat: LikelihoodMap) -> tuple[Placed, Placed]:
     colours = HEAT_COLOURS[(likelihood * 255).round().astype(np.uint8)]
     return Placed(colours, grid), Placed(
         edge[..., None] * np.array(MASK_COLOUR, np.uint8),
-        Grid(grid.spacing_um / zoom, (edge.shape[0], edge.shape[1]), origin_um),
+        Grid(grid.spacing_um / zoom, (edge.shape[0], edge.shape[1]), grid.origin_um),
     )
 
 

@@ -114,4 +114,6 @@ def _rows_of(table: Path) -> dict[str, dict[str, str]]:
 def _replace_rows(table: Path, columns: Sequence[str], new: Mapping[str, Mapping[str, object]]) -> None:
     rows = _rows_of(table)
     if not rows.keys().isdisjoint(new):
-        write_dated_table(table, columns, (new.get(name, cells) for name, cells in rows.items()))
+        write_dated_table(
+            table, columns, (dict.fromkeys(columns) | dict(new.get(name, cells)) for name, cells in rows.items())
+        )

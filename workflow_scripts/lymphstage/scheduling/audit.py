@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from lymphstage.phrases import listed
 from lymphstage.pipeline.graph import Pipeline
 from lymphstage.pipeline.tasks import Task
+from lymphstage.project.ensembles import ENSEMBLE_KEYS
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.folds import FITTED_SPLITS, holds_out
 from lymphstage.project.plan import Plan
@@ -48,6 +49,8 @@ class ExperimentAudit(BaseModel):
     # With folds it is empty, and each fold has its own.
     splits: list[SplitCount]
     changed_settings: dict[str, dict[str, Any]]
+    # Of an ensemble: each seed of each of its experiments.
+    members: list[str]
     seeds: tuple[int, ...]
     folds: str | int | None
     each_fold: list[FoldAudit]
@@ -96,7 +99,9 @@ def _experiment(plan: Plan, runs: Sequence[Experiment]) -> ExperimentAudit:
         return plan.experiments[name].run.experiment if name in plan.experiments else name
 
     def counts(run: Experiment) -> list[SplitCount]:
-        return list(_counts(plan.training_rows(run, Split.TRAIN, Split.VAL) + plan.rows(*STAGED_SPLITS, of=run)))
+        learners = [plan.experiments[name] for name in run.members] or [run]
+        seen = {row for each in learners for row in plan.training_rows(each, Split.TRAIN, Split.VAL)}
+        return list(_counts([*seen, *plan.rows(*STAGED_SPLITS, of=run)]))
 
     experiment = runs[0]
     lineage, parent = [], experiment.init
@@ -118,7 +123,9 @@ def _experiment(plan: Plan, runs: Sequence[Experiment]) -> ExperimentAudit:
             for section, values in experiment.method.model_dump().items()
             for name, value in values.items()
             if value != defaults[section][name] and not (name == "seed" and experiment.seeds)
+            if section in ENSEMBLE_KEYS or not experiment.members
         },
+        members=[plan.experiments[name].run.replicate for name in experiment.members],
         seeds=experiment.seeds,
         folds=experiment.folds,
         each_fold=[FoldAudit(fold=fold, splits=counts(run)) for fold, run in folds.items() if fold],
@@ -128,7 +135,7 @@ def _experiment(plan: Plan, runs: Sequence[Experiment]) -> ExperimentAudit:
 
 def _counts(rows: Sequence[SlideRow]) -> Iterator[SplitCount]:
     groups = defaultdict(list)
-    for row in sorted(rows, key=lambda row: (list(Split).index(row.split), row.cohort)):
+    for row in sorted(rows, key=lambda row: (list(Split).index(row.split), row.cohort, row.slide)):
         groups[row.split, row.cohort].append(row)
     for (split, cohort), members in groups.items():
         labelled_patients = {(row.label, row.patient) for row in members if row.label and row.patient}
@@ -159,7 +166,8 @@ def _warnings(pipeline: Pipeline, pending: dict[Task, Pending]) -> Iterator[str]
         weights = plan.results.model(name).weights
         task = pipeline.maker_of(str(weights))
         if task in pending and weights.exists():
-            yield f"{name} will be retrained: {'; '.join(pending[task].reasons)}. Its model stays in kept_models"
+            remade = "put together again" if plan.experiments[name].members else "retrained"
+            yield f"{name} will be {remade}: {'; '.join(pending[task].reasons)}. Its model stays in kept_models"
     for name in plan.results.experiment_names():
         folder, experiment = plan.results.model(name), plan.experiments.get(name)
         if not experiment:

@@ -34,11 +34,14 @@ class Finding:
     mpp: float
     # For each stage of the two-stage classifier. They have a file of their own.
     features: tuple[np.ndarray, ...] = ()
+    # Those of an ensemble's members.
+    member_scores: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, heat: LikelihoodMap, threshold: float) -> Self:
         status = OK if heat.tissue_cells else NO_TISSUE
-        return cls(status, float(heat.likelihood.max()), largest_region(heat, threshold), heat.mpp)
+        score, scores = float(heat.likelihood.max()), heat.disagreement.scores if heat.disagreement else ()
+        return cls(status, score, largest_region(heat, threshold), heat.mpp, member_scores=scores)
 
     @classmethod
     def failure(cls, reason: str) -> Self:
@@ -48,16 +51,22 @@ class Finding:
     def failed(self) -> bool:
         return self.status.startswith(FAILED)
 
+    @property
+    def disagreement(self) -> float | None:
+        """The range of the members' scores and the ensemble's own, which is low if they find different places."""
+        return float(np.ptp([self.score, *self.member_scores])) if self.member_scores else None
+
     def as_json(self) -> dict[str, Any]:
         if self.failed:
             return {"status": self.status}
-        return {name: value for name, value in asdict(self).items() if name != "features"}
+        return {name: value for name, value in asdict(self).items() if name != "features" and value != ()}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         if values["status"].startswith(FAILED):
             return cls.failure(values["status"].removeprefix(FAILED))
-        return cls(values["status"], values["score"], Region(**values["largest"]), values["mpp"])
+        scores = tuple(values.get("member_scores", ()))
+        return cls(values["status"], values["score"], Region(**values["largest"]), values["mpp"], member_scores=scores)
 
     def save(self, path: Path) -> None:
         write_json(path, "finding", self.as_json())

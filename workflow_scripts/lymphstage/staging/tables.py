@@ -14,7 +14,7 @@ from lymphstage.storage import write_table
 REVIEW_COLUMNS = ("decided_by", "reviewed_by", "reviewed_at", "review_note")
 FIRST_SLIDE_COLUMNS = ("slide", "status", "score", "category", "diameter_um", "split", "category_from")
 LATER_SLIDE_COLUMNS = ("model_category", "examined_mm2", "pieces", "positive_pieces", *REVIEW_COLUMNS)
-SLIDE_COLUMNS = (*FIRST_SLIDE_COLUMNS, *LATER_SLIDE_COLUMNS)
+SLIDE_COLUMNS = (*FIRST_SLIDE_COLUMNS, *LATER_SLIDE_COLUMNS, "disagreement")
 PATIENT_COLUMNS = (
     *("patient", "stage", "nodes", "positive_nodes", "note", "category_from", "at_least", "fell_from"),
     *("largest_deposit_um", "positive_at_least", "nodes_at_most", *REVIEW_COLUMNS),
@@ -33,6 +33,7 @@ def slide_cells(slide: str, split: Split, call: Call) -> dict[str, object]:
             "examined_mm2": call.examined_mm2 and round(call.examined_mm2, 3),
             "pieces": len(call.pieces),
             "positive_pieces": len(call.positive_pieces),
+            "disagreement": call.finding.disagreement,
         }
     if call.review:
         cells |= {"category": call.category, "diameter_um": call.deposit_um and round(call.deposit_um)}

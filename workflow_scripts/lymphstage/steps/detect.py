@@ -3,7 +3,7 @@ from pathlib import Path
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.project.settings import DetectionSettings
 from lymphstage.report.exports import write_exports
-from lymphstage.report.pictures import layers, save_placed
+from lymphstage.report.pictures import layers, save_placed, spread_layer
 from lymphstage.staging.detections import Detections, detect
 from lymphstage.staging.findings import Finding
 
@@ -16,11 +16,14 @@ def run(
     for_viewers: list[Path],
     pictures: list[Path],
     box: Path,
+    spread_picture: Path | None,
 ) -> None:
     loaded = LikelihoodMap.load(heat)
     peaks, found = read_map(loaded, detection)
     found.save(finding)
     write_detections(detections, for_viewers, loaded, peaks, detection)
+    if spread_picture:
+        spread_layer(loaded).save(spread_picture)
     save_placed([*pictures, box], layers(loaded))
 
 
