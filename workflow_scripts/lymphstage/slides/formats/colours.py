@@ -67,12 +67,12 @@ def from_ycbcr(samples: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(np.ascontiguousarray(samples[..., [0, 2, 1]]), cv2.COLOR_YCrCb2RGB)
 
 
-def decode_jpeg(data: bytes, ycbcr: bool) -> np.ndarray:
+def decode_jpeg(data: bytes, ycbcr: bool, **smallest: int) -> np.ndarray:
     """Decode the components as they are, or from YCbCr, whatever the stream says of them. Any flaw is an error."""
     start = len(START_OF_IMAGE)
     while data[start] == 0xFF and data[start + 1] >> 4 == 0xE:
         start += 2 + int.from_bytes(data[start + 2 : start + 4])
-    return simplejpeg.decode_jpeg(data[:2] + ADOBE_SEGMENT + bytes([ycbcr]) + data[start:], strict=True)
+    return simplejpeg.decode_jpeg(data[:2] + ADOBE_SEGMENT + bytes([ycbcr]) + data[start:], strict=True, **smallest)
 
 
 def is_bright_field(samples: np.ndarray) -> bool:

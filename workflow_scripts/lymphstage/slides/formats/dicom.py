@@ -35,14 +35,14 @@ class DicomLevel(SampledLevel):
         super().__init__(file, _shape(header), (header.Rows, header.Columns), sizes[frames])
         self._parts, self._frames = parts, frames
         self._firsts = np.cumsum([0, *(part.frames for part in parts)])
-        self._is_jpeg = parts[0].syntax == uid.JPEGBaseline8Bit
+        self.is_jpeg = all(part.syntax == uid.JPEGBaseline8Bit for part in parts)
         self.slow_to_decode = parts[0].syntax in DECODERS
         self.is_jpeg_2000 = all(part.syntax in uid.JPEG2000TransferSyntaxes for part in parts)
         if header.SamplesPerPixel != 3:
             raise colours.not_colour(file, header.SamplesPerPixel, colours.is_bright_field(self.samples))
 
     def decode(self, row: int, column: int) -> np.ndarray:
-        if self._is_jpeg:
+        if self.is_jpeg:
             part, frame = self._frame_at(row, column)
             return part.decode(frame, self._is_ycbcr)
         return super().decode(row, column)

@@ -100,14 +100,16 @@ class Instance:
         return np.array([*starts, end])
 
     def decode(self, frame: int, ycbcr: bool = False, factor: int = 1) -> np.ndarray:
-        """Return a frame's samples as they are stored. On request, baseline JPEG is converted and JPEG 2000 reduced."""
+        """Return a frame's samples as they are stored. Only baseline JPEG can be converted, and only JPEGs reduced."""
         start, end = self.edges[frame : frame + 2].tolist()
         data, header = self._read(start, end - start), self.header
         if self.syntax not in PLAIN:
             data = b"".join(encaps.generate_fragments(data))
         shape = header.Rows, header.Columns, header.SamplesPerPixel
         if factor > 1:
-            return decode_wavelets(data, factor, shape)
+            if self.syntax == uid.JPEGBaseline8Bit:
+                return colours.decode_jpeg(data, ycbcr, min_height=shape[0] // factor, min_width=shape[1] // factor)
+            return decode_wavelets(data, factor)
         if self.syntax == uid.JPEGBaseline8Bit:
             return colours.decode_jpeg(data, ycbcr)[..., : shape[2]].reshape(shape)
         if self.syntax in DECODERS:

@@ -1,4 +1,4 @@
-"""Levels whose files leave open how their values become colours, and the smaller copies inside JPEG 2000 tiles."""
+"""Levels whose files leave open how their values become colours, and the smaller copies inside JPEG tiles."""
 
 import math
 from abc import abstractmethod
@@ -15,14 +15,15 @@ from lymphstage.slides.files import MAX_TILE_SIDE_PX, SlideFile
 from lymphstage.slides.formats import colours
 from lymphstage.slides.levels import DECODING_THREADS, Level, Shape, TiledLevel, grid_of, reduced_part
 
-WAVELET_FACTORS = (2, 4, 8)
+INNER_FACTORS = (2, 4, 8)
 MAX_KEPT_TILE_PIXELS = 1024**2
 
 
 class SampledLevel(TiledLevel):
     """A sample of its tiles tells the range and the colour space of what is stored."""
 
-    is_jpeg_2000 = False
+    # These two codecs can decode a tile at a half, a quarter or an eighth of its size.
+    is_jpeg = is_jpeg_2000 = False
 
     def __init__(self, file: SlideFile, shape: Shape, tile: Shape, sizes: np.ndarray) -> None:
         super().__init__(file, shape, tile, sizes)
@@ -30,7 +31,7 @@ class SampledLevel(TiledLevel):
 
     @abstractmethod
     def stored(self, row: int, column: int, factor: int = 1) -> np.ndarray:
-        """Return a tile's values, without what lies past the level's edges. Only JPEG 2000 is asked for a factor."""
+        """Return a tile's values, without what lies past the level's edges. Only those are asked for a factor."""
 
     @abstractmethod
     def as_rgb(self, stored: np.ndarray) -> np.ndarray: ...
@@ -56,30 +57,30 @@ class SampledLevel(TiledLevel):
     def inner_levels(self) -> dict[int, Level]:
         # A level that stays in the cache is decoded only once as it is.
         stays = 3 * math.prod(self.tile) * np.count_nonzero(self.sizes) <= files.CACHE_BYTES // 2
-        if stays or not self.is_jpeg_2000 or max(self.tile) > MAX_TILE_SIDE_PX:
+        if stays or not (self.is_jpeg or self.is_jpeg_2000) or max(self.tile) > MAX_TILE_SIDE_PX:
             return {}
-        return {factor: WaveletLevel(self, factor) for factor in WAVELET_FACTORS if math.gcd(*self.tile) % factor == 0}
+        return {factor: InnerLevel(self, factor) for factor in INNER_FACTORS if math.gcd(*self.tile) % factor == 0}
 
 
-class WaveletLevel(TiledLevel):
-    """Is decoded from the coarse wavelets of a finer level's tiles, at a fraction of the cost of all of them."""
-
-    slow_to_decode = True
+class InnerLevel(TiledLevel):
+    """Is decoded from the low frequencies of a finer level's tiles, at a fraction of the cost of all of them."""
 
     def __init__(self, finer: SampledLevel, factor: int) -> None:
         shape, tile = (grid_of(each, (factor, factor)) for each in (finer.shape, finer.tile))
         super().__init__(finer.file, shape, tile, finer.sizes)
-        self._finer, self._factor = finer, factor
+        self._finer, self._factor, self.slow_to_decode = finer, factor, finer.slow_to_decode
 
     def decode(self, row: int, column: int) -> np.ndarray:
         finer = self._finer
         top, left = row * finer.tile[0], column * finer.tile[1]
         bottom, right = top + finer.tile[0], left + finer.tile[1]
-        # The padding of a tile on the edge would seep into its wavelets, as a dark rim.
+        # The padding of a tile on the edge would seep into its low frequencies, as a dark rim.
         if bottom <= finer.shape[0] and right <= finer.shape[1]:
-            # A stream can have too few wavelets. One that is damaged fails again below.
+            # A stream can have too few wavelets. One that is damaged, or of another size, fails below.
             with suppress(imagecodecs.Jpeg2kError):
-                return _centred(finer.as_rgb(finer.stored(row, column, self._factor)), self._factor)
+                pixels = finer.as_rgb(finer.stored(row, column, self._factor))
+                if pixels.shape[:2] == self.tile:
+                    return _centred(pixels, self._factor) if finer.is_jpeg_2000 else pixels
         return reduced_part(finer, (top, left, min(bottom, finer.shape[0]), min(right, finer.shape[1])), self._factor)
 
 
@@ -93,9 +94,6 @@ def _centred(pixels: np.ndarray, factor: int) -> np.ndarray:
     return cv2.sepFilter2D(pixels, -1, weights, weights, borderType=cv2.BORDER_REPLICATE)
 
 
-def decode_wavelets(data: bytes, factor: int, shape: tuple[int, int, int]) -> np.ndarray:
-    """Return a JPEG 2000 tile of some shape, reduced by a power of two."""
-    pixels = imagecodecs.jpeg2k_decode(data, skipres=factor.bit_length() - 1)
-    if pixels.shape[:2] != (shape[0] // factor, shape[1] // factor):
-        raise ValueError("a tile has another size than its level states")
-    return pixels.reshape(*pixels.shape[:2], shape[2])
+def decode_wavelets(data: bytes, factor: int) -> np.ndarray:
+    """Return a JPEG 2000 tile as rows, columns and samples, reduced by a power of two."""
+    return np.atleast_3d(imagecodecs.jpeg2k_decode(data, skipres=factor.bit_length() - 1))

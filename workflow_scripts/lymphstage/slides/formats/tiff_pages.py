@@ -53,7 +53,9 @@ class Plane:
     def decode(self, row: int, column: int, factor: int = 1) -> np.ndarray:
         data = self._read(int(self.offsets[row, column]), int(self.sizes[row, column]))
         if factor > 1:
-            return decode_wavelets(data, factor, (*self.tile, self.samples)).astype(self.page.dtype, copy=False)
+            if self.is_plain_jpeg:
+                return self._decode_jpeg(data, min_height=self.tile[0] // factor, min_width=self.tile[1] // factor)
+            return decode_wavelets(data, factor).astype(self.page.dtype, copy=False)
         if self.is_plain_jpeg:
             pixels = self._decode_jpeg(data)
         else:
@@ -67,15 +69,15 @@ class Plane:
             raise ValueError("a tile has another size than its level states")
         return pixels[:height, :width]
 
-    def _decode_jpeg(self, data: bytes) -> np.ndarray:
+    def _decode_jpeg(self, data: bytes, **smallest: int) -> np.ndarray:
         """This is faster than tifffile's decoder, and does not fill a tile that breaks off with grey."""
         start = self.page.jpegtables[:-2] if self.page.jpegtables else colours.START_OF_IMAGE
         if self.samples == 1:
-            return simplejpeg.decode_jpeg(start + data[2:], "GRAY", strict=True)
+            return simplejpeg.decode_jpeg(start + data[2:], "GRAY", strict=True, **smallest)
         if self.page.photometric == PHOTOMETRIC.RGB:
             # A JFIF segment overrules this one, and rightly: some writers label their YCbCr as RGB.
             start += colours.ADOBE_SEGMENT + b"\0"
-        return simplejpeg.decode_jpeg(start + data[2:], strict=True)
+        return simplejpeg.decode_jpeg(start + data[2:], strict=True, **smallest)
 
 
 class TiffLevel(SampledLevel):
@@ -98,6 +100,7 @@ class TiffLevel(SampledLevel):
         self.slow_to_decode = self.page.compression in SLOW_CODECS
         # The mean of two places in a palette is no colour.
         has_means = self.page.is_tiled and self.page.photometric != PHOTOMETRIC.PALETTE
+        self.is_jpeg = has_means and all(plane.is_plain_jpeg for plane in self.planes)
         self.is_jpeg_2000 = has_means and all(page.compression in JPEG_2000 for page in pages)
 
     def as_rgb(self, stored: np.ndarray) -> np.ndarray:

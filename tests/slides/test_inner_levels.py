@@ -1,4 +1,4 @@
-"""JPEG 2000 slides that have no smaller levels of their own."""
+"""JPEG and JPEG 2000 slides that have no smaller levels of their own."""
 
 from collections import Counter
 
@@ -39,6 +39,9 @@ WITHOUT_LEVELS = {
     "grey planes": flat(**GREY_PLANES, metadata={"axes": "CYX"}),
     "too few wavelets": flat(compressionargs={"resolutions": 2}),
     "DICOM": flat_dicom,
+    "JPEG, one smaller level": flat(compression="jpeg", factors=(1, 2)),
+    "JPEG, grey planes": flat(compression="jpeg", **GREY_PLANES, metadata={"axes": "CYX"}),
+    "DICOM, JPEG": lambda folder, pixels: save_series(folder / "s", list(dicom_series(pixels))[:1]),
 }
 
 
