@@ -93,7 +93,7 @@ def traced(marked: np.ndarray, left: int = 0, top: int = 0) -> shapely.Geometry:
     """Return exactly the area of a raster's marked cells, in cells, with its first one at (left, top)."""
     if marked.all():
         return shapely.box(left, top, left + marked.shape[1], top + marked.shape[0])
-    edges = np.diff(np.pad(marked, ((0, 0), (1, 1))).view(np.int8))
+    edges = np.diff(cv2.copyMakeBorder(marked.view(np.int8), 0, 0, 1, 1, cv2.BORDER_CONSTANT))
     (rows, starts), (_, ends) = np.nonzero(edges > 0), np.nonzero(edges < 0)
     runs = shapely.box(left + starts, top + rows, left + ends, top + rows + 1)
     return shapely.simplify(shapely.union_all(runs), 0)
