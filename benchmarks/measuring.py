@@ -12,6 +12,8 @@ class Measured(NamedTuple):
     seconds: float
     peak_gb: float
     output: str
+    # With that of the processes that it has waited for.
+    cpu_seconds: float
 
 
 def measure(*command, cwd=None, python=sys.executable):
@@ -25,7 +27,7 @@ def measure(*command, cwd=None, python=sys.executable):
         text = output.read()
     if status:
         sys.exit(f"{command} failed:\n{text[-3000:]}")
-    return Measured(seconds, usage.ru_maxrss * 1024 / 1e9, text)
+    return Measured(seconds, usage.ru_maxrss * 1024 / 1e9, text, usage.ru_utime + usage.ru_stime)
 
 
 def row(*cells):
