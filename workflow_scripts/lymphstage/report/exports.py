@@ -79,7 +79,7 @@ def _rings_px(lesions: Sequence[Lesion], mpp: float) -> Iterator[tuple[str, np.n
 
 def _write_geojson(path: Path, heat: LikelihoodMap, lesions: Sequence[Lesion], detections: Detections) -> None:
     dots = shapely.points(np.column_stack([detections.x_um, detections.y_um]))
-    shapes_um = np.append(_areas_um(lesions), dots)
+    shapes_um = np.append(_areas_um(lesions), np.asarray(dots))
     shapes = shapely.transform(shapes_um, lambda xy: ((xy - heat.shown_from_um) / heat.mpp).round(2))
     measurements = chain(
         ({name: getattr(lesion.region, field) for field, name in MEASUREMENTS.items()} for lesion in lesions),
