@@ -198,12 +198,15 @@ def test_what_a_held_out_slide_teaches_is_held_out():
 
 
 def test_values_are_read_as_people_write_them():
-    for number, centre in enumerate([" a", "Zürich", "ZÜRICH", "St. Mary's", "St Mary's", "10.0", "10", "9", "NA"]):
+    for number, centre in enumerate([" a", "Zürich", "ZÜRICH", "St. Mary's", "10.0", "10", "9", "NA"]):
         add_slide(f"s{number}", "test", "negative", centre=centre)
     runs = plan_with({"a": BREAST | {"folds": "Centre"}}).experiments
     sizes = {each.fold: len(each.run.held_out) for each in runs.values()}
-    assert sizes == {"a": 15, "b": 14, "c": 14, "st mary's": 1, "st. mary's": 1, "zürich": 2, "9": 1, "10": 2}
+    assert sizes == {"a": 15, "b": 14, "c": 14, "st. mary's": 1, "zürich": 2, "9": 1, "10": 2}
     assert "a.centre-10" in runs
+    add_slide("again", "test", "negative", centre="Zurich")
+    with pytest.raises(InputError, match="one centre seems to be written as 'zurich' and 'zürich'"):
+        plan_with({"a": BREAST | {"folds": "centre"}})
 
 
 def test_the_audit_shows_seeds_and_folds_and_the_slides_outside_them(capsys):
@@ -217,10 +220,7 @@ def test_the_audit_shows_seeds_and_folds_and_the_slides_outside_them(capsys):
     assert [warning.split(": ")[-1] for warning in found.warnings] == ["everywhere", "nowhere"]
     print_audit(found)
     printed = capsys.readouterr().out
-    assert (
-        "6 runs, for the seeds 0, 1 and 3 folds by centre: a.centre-a, a.centre-b, a.centre-c, a.centre-a.seed1"
-        in printed
-    )
+    assert "6 runs (seeds 0, 1; 3 folds by centre): a.centre-a, a.centre-b, a.centre-c, a.centre-a.seed1" in printed
     assert printed.count("centre c held out") == 2
 
 

@@ -55,11 +55,11 @@ def _origin(experiment: ExperimentAudit) -> str:
 
 
 def _repeats(experiment: ExperimentAudit) -> str:
-    parts = [f"the seeds {', '.join(map(str, experiment.seeds))}"] if experiment.seeds else []
+    parts = [f"seeds {', '.join(map(str, experiment.seeds))}"] if experiment.seeds else []
     if experiment.folds:
         by = experiment.folds if isinstance(experiment.folds, str) else "patient"
         parts.append(f"{len(experiment.each_fold)} folds by {by}")
-    return f"{counted(len(experiment.runs), 'run')}, for {' and '.join(parts)}: {listed(experiment.runs)}" * bool(parts)
+    return f"{counted(len(experiment.runs), 'run')} ({'; '.join(parts)}): {listed(experiment.runs)}" * bool(parts)
 
 
 def _counts(splits: list[SplitCount]) -> Table:

@@ -1,5 +1,7 @@
 """Dividing the sheet into folds, and the sheet as one fold's run sees it."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -25,6 +27,7 @@ def divide(rows: Sequence[SlideRow], folds: str | int) -> dict[str, tuple[str, .
     # Slides that are only to be predicted make no fold, so a week's slides from a new centre train nothing.
     tested = [fold for fold, held_out in members.items() if any(row.split != Split.PREDICT for row in held_out)]
     _check(tested, folds, rows)
+    _check_spellings(members, folds)
     in_order = sorted(tested, key=lambda fold: (len(fold) * fold.isdigit(), fold))
     return {fold: tuple(sorted(row.slide for row in members[fold])) for fold in in_order}
 
@@ -90,3 +93,14 @@ def _check(found: Sequence[str], folds: str | int, rows: Sequence[SlideRow]) -> 
     elif not 2 <= len(found) <= MAX_FOLDS:
         values = counted(len(found), "value")
         raise InputError(f"{folds} has {values} on the labelled slides, and there must be from 2 to {MAX_FOLDS} folds")
+
+
+def _check_spellings(values: Iterable[str], column: str | int) -> None:
+    """One centre under two names would be trained on while it is held out."""
+    spellings = defaultdict(list)
+    for value in sorted(values):
+        # Accents, spaces and punctuation go, except between digits.
+        spellings[re.sub(r"(?<!\d)[\W_]|[\W_](?!\d)", "", unicodedata.normalize("NFKD", value))].append(value)
+    for alike in spellings.values():
+        if alike[1:]:
+            raise InputError(f"one {column} seems to be written as {' and '.join(map(repr, alike))}")
