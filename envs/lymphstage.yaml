@@ -18,6 +18,7 @@ dependencies:
       - opencv-python-headless>=4.10
       - openslide-bin>=4.0
       - openslide-python>=1.4
+      - pandas>=2.2
       - pydantic>=2.8
       - pydicom>=3.0
       - pyisyntax>=0.1.7

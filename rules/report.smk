@@ -37,11 +37,11 @@ rule evaluate:
     output:
         evaluation=EXPERIMENT / "{scope}.json",
     params:
-        Step("evaluation", version=2, tolerant=True),
+        Step("evaluation", version=3, tolerant=True),
         slides=sheet.scored.cells("split", "cohort", "label", "patient", "node", "exhaustive"),
         application=APPLICATION.only_if(IS_TEST),
         staged_datasets=plan.staged_datasets,
-        metrics=plan.metrics,
+        metrics=plan.metrics.model_copy(update={"by": ()}),
     shell:
         "job lymphstage.steps.evaluate"
 
@@ -93,13 +93,24 @@ for scope in (TEST, VALIDATION):
             front_page=results.report_index(scope),
             parts=report(
                 directory(results.report_parts(scope)),
-                patterns=["{name}.svg", "{name}.csv"],
+                patterns=["{name}.svg", "{name}.csv", "{name}.tex"],
                 category="Figures and tables",
             ),
             arrivals=RESULTS / f"arrivals/{scope}.json",
         params:
-            Step("report", version=5, tolerant=True, summary=True, name=f"report/{scope}"),
-            slides=cohort.cells("split", "cohort", "label", "patient", "node", "file", "mpp", "annotation", "mask"),
+            Step("report", version=6, tolerant=True, summary=True, name=f"report/{scope}"),
+            slides=cohort.cells(
+                "split",
+                "cohort",
+                "label",
+                "patient",
+                "node",
+                "file",
+                "mpp",
+                "annotation",
+                "mask",
+                extra=plan.metrics.by,
+            ),
             experiments=about_experiments(plan.experiments),
             metrics=plan.metrics,
         shell:

@@ -34,6 +34,7 @@ from lymphstage.staging.findings import OK, Finding, Region
 from lymphstage.staging.pieces import PieceCall
 from lymphstage.staging.tables import PATIENT_COLUMNS
 from lymphstage.steps import crops, detect, thumbnail
+from studies import case_of
 
 NASTY = "<script>alert(1)</script>"
 LONG_NAME = "S" + "0123456789" * 12
@@ -77,6 +78,7 @@ def outcome(name, scored):
     patient |= {"nodes": "1", "nodes_at_most": "1", "positive_nodes": positive, "positive_at_least": positive}
     evaluation = Evaluation(
         metrics=[Metric(cohort="breast", metric="auc", n=40, value=0.9)] * scored,
+        cases=[case_of(slide, "micro" if slide == "ill" else "negative", 0.9) for slide in SLIDES] * scored,
         categories_from=None,
         false_positives=[Spot("ill", 804, 204, 0.9, 0)] * scored,
     )

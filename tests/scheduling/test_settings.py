@@ -48,6 +48,7 @@ READERS = {
     "stager.folds": "stager folds",
     "outlines": "outlines",
     "metrics": "evaluate",
+    "metrics.by": "report/test report/validation",
     "resources": "",
     "slurm": "",
 }
@@ -81,6 +82,7 @@ OTHER_VALUES = {
     "outlines.ignored": ["_1"],
     "outlines.geojson_origin": "bounds",
     "outlines.wkt_origin": "bottom",
+    "metrics.by": ["label"],
     "resources.device": "cpu",
     "resources.tile_px": 512,
     "slurm.gpu_option": "gres",

@@ -13,9 +13,11 @@ from lymphstage.project.model_folder import ModelFolder
 def test_a_trained_detector_finds_the_lesions_and_stages_the_patients(finished):
     metrics = {row["metric"]: row for row in finished.table("metrics.csv") if row["experiment"] == "source"}
     assert list(metrics["froc"])[:7] == ["experiment", "cohort", "metric", "value", "ci_low", "ci_high", "n"]
-    assert {name: (float(row["value"]), row["n"]) for name, row in metrics.items()} == dict.fromkeys(
-        ("froc", "auc", "kappa", "slide_kappa"), (1, "2")
-    )
+    assert {name: (float(row["value"]), row["n"]) for name, row in list(metrics.items())[:8]} == {
+        **dict.fromkeys(("froc", "auc", "kappa", "slide_kappa"), (1, "2")),
+        **dict.fromkeys(("sensitivity", "specificity", "ppv", "npv"), (1, "1")),
+    }
+    assert (metrics["froc"]["ci_low"], metrics["froc"]["interval"][:9]) == ("", "withheld:")
     patients = finished.table("experiments/source/patients.csv")
     assert [list(row.values())[:4] for row in patients] == [
         ["patient a", "pN0", "1", "0"],
@@ -51,7 +53,7 @@ def test_validation_needs_no_test_slide(project):
     assert {path.stem for path in project.results.glob("experiments/source/maps/*")} == {"breast_val", "colon_val"}
     rows = project.table("validation.csv")
     assert [(row["cohort"], row["metric"]) for row in rows] == [
-        (cohort, metric) for cohort in ("breast", "colon") for metric in ("froc", "auc")
+        (cohort, metric) for cohort in ("breast", "colon") for metric in ("froc", "auc", "spared", "froc_steps")
     ]
     assert float(rows[0]["value"]) == 1
 

@@ -46,8 +46,11 @@ def test_a_run_rewrites_no_model_map_mask_or_cache_and_keeps_the_metrics(release
     before = released.table("metrics.csv")
     released.run()
     assert {path: path.stat().st_mtime_ns for path in written} == written
-    for old, new in zip(before, released.table("metrics.csv"), strict=True):
-        assert old["metric"] not in ("froc", "auc") or old.items() <= new.items()
+    after = [row for row in released.table("metrics.csv") if row["metric"] in {old["metric"] for old in before}]
+    for old, new in zip(before, after, strict=True):
+        assert list(new)[: len(old)] == list(old)
+        # Two patients get no bootstrap interval any more.
+        assert old["metric"] not in ("froc", "auc") or (old | {"ci_low": "", "ci_high": ""}).items() <= new.items()
     assert released.table("experiments/routine/patients.csv")[1]["stage"] == "pN1mi"
     assert released.pending() == {}
 

@@ -18,6 +18,7 @@ from lymphstage.errors import DamagedError, InputError
 
 if TYPE_CHECKING:
     import h5py
+    import pandas as pd
 
 MADE = "made"
 ABANDONED_AFTER_SECONDS = 60
@@ -168,6 +169,12 @@ def write_dated_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping
     """Add the time of writing to each row that has none, since a copied file does not keep its own."""
     made = {MADE: now()}
     write_table(path, (*columns, MADE), ({**made, **row} for row in rows))
+
+
+def write_frame(path: Path, frame: "pd.DataFrame", dated: bool = True) -> None:
+    guarded = {str(name): frame[name].map(as_cell) for name in frame.select_dtypes(exclude="number")}
+    with atomic(path) as scratch:
+        frame.assign(**guarded, **({MADE: now()} if dated else {})).to_csv(scratch, index=False, lineterminator="\n")
 
 
 def now() -> str:

@@ -188,29 +188,33 @@ def teach(configfile: ConfigFile = None, config: ConfigValues = None) -> None:
 
 @app.command()
 def score(
-    out: Annotated[Path, typer.Option(help="The folder for metrics.csv")],
-    slides: Annotated[Path | None, typer.Option(help="A sheet with labels and outlines")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for metrics.csv and the other tables")],
+    slides: Annotated[Path | None, typer.Option(help="A sheet with labels, and for detections outlines")] = None,
     detections: Annotated[Path | None, typer.Option(help="A folder with probability,x,y in each {slide}.csv")] = None,
-    scores: Annotated[Path | None, typer.Option(help="A table of slide,score for the AUC")] = None,
+    scores: Annotated[Path | None, typer.Option(help="A table of slide,score, and perhaps category and status")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The score from which a slide is positive; by default its category, or 0.5")
+    ] = None,
+    by: Annotated[list[str] | None, typer.Option(help="A column of the sheet to give metrics by; repeatable")] = None,
     split: Annotated[str, typer.Option(help="The split to score")] = "test",
     submission: Annotated[Path | None, typer.Option(help="Patient stages in CAMELYON17's format")] = None,
     reference: Annotated[Path | None, typer.Option(help="The true stages, in the same format")] = None,
     configfile: Annotated[Path | None, typer.Option(help="A config, for its `outlines` and `metrics`")] = None,
 ) -> None:
-    """Score any tool's detections by FROC and AUC, or a CAMELYON17 submission by kappa."""
-    from lymphstage.api.score import score, score_submission
-    from lymphstage.metrics.evaluation import write_metrics
+    """Score any tool's detections or slide scores, or a CAMELYON17 submission."""
+    from lymphstage.api.score import Scored, submission_entry, tool_entry
     from lymphstage.project.config import check_config, config_from
 
-    if bool(slides) != bool(detections) or bool(submission) != bool(reference) or not (slides or submission):
-        raise InputError("Give --slides with --detections, or --submission with --reference")
-    config, metrics = check_config(config_from(configfile) if configfile else {}), {}
-    if slides and detections:
-        metrics["detections"] = score(slides, detections, scores, split.lower(), config.outlines, config.metrics)
+    if bool(slides) != bool(detections or scores) or bool(submission) != bool(reference) or not (slides or submission):
+        raise InputError("Give --slides with --detections or --scores, or --submission with --reference")
+    config, entries = check_config(config_from(configfile) if configfile else {}), {}
+    if slides:
+        entries = tool_entry(slides, detections, scores, split.lower(), config.outlines, config.metrics, threshold, by)
     if submission and reference:
-        metrics["submission"] = [score_submission(submission, reference, config.metrics)]
-    write_metrics(out / "metrics.csv", metrics)
-    typer.echo("\n".join(str(metric) for each in metrics.values() for metric in each))
+        entries |= submission_entry(submission, reference, config.metrics)
+    scored = Scored(entries)
+    scored.save(out)
+    typer.echo("\n".join(map(str, scored.all_metrics)))
 
 
 @app.command()

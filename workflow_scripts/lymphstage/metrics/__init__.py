@@ -1,1 +1,1 @@
-"""FROC, AUC and kappa, with their intervals."""
+"""FROC, AUC, kappa and the shares that a clinical reader asks for, with their intervals."""

@@ -66,7 +66,7 @@ def _try_forest(
 
     true = [row.category.rank for row in rows if row.category]
     forest, size = (
-        quadratic_kappa(true, [calls[row.slide].rank for row in rows], np.ones(len(rows)))
+        float(quadratic_kappa(true, [calls[row.slide].rank for row in rows], np.ones(len(rows))))
         for calls in (held_out_calls(rows, settings.folds, settings.seed, fit_and_apply), by_size)
     )
     trusted = forest >= max(size, MIN_KAPPA)

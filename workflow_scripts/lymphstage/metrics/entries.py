@@ -1,39 +1,82 @@
-"""Other tools' slide scores and patient stages."""
+"""Other tools' slide scores, calls and patient stages."""
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 from lymphstage.errors import InputError, refuse
 from lymphstage.project.slide_files import SLIDE_SUFFIXES
-from lymphstage.project.table import read_plain_rows
+from lymphstage.project.table import Cells, read_plain_rows
+from lymphstage.project.words import label_of
+from lymphstage.quality.doubts import NEEDS_REVIEW
+from lymphstage.staging.findings import FAILED, NO_TISSUE, OK
 from lymphstage.staging.patients import PN_STAGES
 
 SCORE_NAMES = ("score", "probability", "prob", "p", "confidence")
+CALL_NAMES = ("model_category", "category", "call")
 
 
-def read_scores(path: Path) -> dict[str, float]:
+def brief(status: str) -> str:
+    return status.partition(":")[0].strip().lower()
+
+
+STATUSES = tuple(map(brief, (OK, NEEDS_REVIEW, NO_TISSUE, FAILED)))
+
+
+class Answer(NamedTuple):
+    """What a tool gives for a slide. One that it failed on has no score."""
+
+    score: float | None
+    # Its own call, in the words of a label.
+    called: str | None = None
+    # As in `slides.csv`, where the category is what the checks allow.
+    status: str | None = None
+    category: str | None = None
+
+
+def read_answers(path: Path) -> dict[str, Answer]:
     """Read a slide's id and its score from the first two columns, or from the column that a header calls `score`."""
-    scores: dict[str, float] = {}
-    faults, column, width = [], 1, 2
+    scores: dict[str, float | None] = {}
+    named_cells: dict[str, Cells] = {}
+    faults, header = [], ["slide", "score"]
     for number, row in read_plain_rows(path, f"The table {path}").items():
         names = [cell.lower() for cell in row]
-        if not scores and (named := [name for name in names[1:] if name in SCORE_NAMES]):
-            column, width = names.index(named[0]), len(names)
+        if not scores and any(name in SCORE_NAMES for name in names[1:]):
+            header = names
             continue
         slide = Path(row[0]).stem if Path(row[0]).suffix.lower() in SLIDE_SUFFIXES else row[0]
-        try:
-            score = float(row[column].replace(",", "."))
-        except (ValueError, IndexError):
-            score = math.nan
+        cells = dict(zip(header[1:], row[1:], strict=False))
+        score = _number(cells.get(next(name for name in header[1:] if name in SCORE_NAMES), ""))
+        status = brief(cells.get("status", ""))
         if slide in scores:
             faults.append(f"row {number}: {slide} appears twice")
-        elif math.isfinite(score) and any(row[width:]):
+        elif score is not None and any(row[len(header) :]):
             faults.append(f"row {number} has more than a slide and a score; name the score's column in a header")
-        elif math.isfinite(score):
-            scores[slide] = score
+        elif score is not None or status in (brief(FAILED), NO_TISSUE, brief(NEEDS_REVIEW)):
+            # A slide that needs review has no score if its mask is empty.
+            scores[slide], named_cells[slide] = None if status == brief(FAILED) else score or 0, cells
         # The rows above the first score are a title or a header, and a slide without a score is missed later.
     refuse(f"The table {path}", faults)
-    return scores
+    calls = next(filter(None, (_labels(named_cells, name) for name in CALL_NAMES)), {})
+    categories = _labels(named_cells, "category") if "model_category" in header else calls
+    return {
+        slide: Answer(score, calls.get(slide), named_cells[slide].get("status"), categories.get(slide))
+        for slide, score in scores.items()
+    }
+
+
+def _labels(named_cells: dict[str, Cells], column: str) -> dict[str, str | None]:
+    """A column that holds other words than labels is about something else."""
+    labels = {slide: label_of(cells[column]) for slide, cells in named_cells.items() if cells.get(column)}
+    return labels if all(labels.values()) else {}
+
+
+def _number(cell: str) -> float | None:
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def read_stages(path: Path) -> dict[str, str]:

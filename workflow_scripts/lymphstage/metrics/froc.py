@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import shapely
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from lymphstage.slides.geometry import Grid, diameter, major_axis
 from lymphstage.staging.detections import Detections
@@ -17,6 +17,9 @@ SPACING_UM = 0.243 * 32
 GROWTH_UM = 37.5
 MIN_MAJOR_AXIS_UM = 275.0
 FALSE_POSITIVE_RATES = (0.25, 0.5, 1, 2, 4, 8)
+# Few weightings need more of a curve than reaches this rate, and most detections come later.
+USUAL_LAST_RATE = 16
+NO_DETECTIONS = Detections(np.empty(0), np.empty(0), np.empty(0))
 
 
 class Place(NamedTuple):
@@ -88,26 +91,59 @@ def _grown_regions(tumour: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 class Froc:
-    """A cohort's curve, for any weighting of its slides."""
+    """A cohort's curve. `weights` has a row for each slide, and gives a result for each column that it has."""
 
-    def __init__(self, slides: Sequence[Matches]) -> None:
-        self._lesions = np.array([len(slide.lesions) for slide in slides])
-        false_positives = np.array([len(slide.false_positives) for slide in slides])
-        scores = np.concatenate([s.lesions for s in slides] + [s.false_positives for s in slides])
-        owners = np.concatenate([np.repeat(np.arange(len(slides)), n) for n in (self._lesions, false_positives)])
+    def __init__(self, lesions: Sequence[np.ndarray], false_positives: Sequence[np.ndarray]) -> None:
+        """Each has the scores of each slide."""
+        self._lesions = np.array(list(map(len, lesions)))
+        scores = np.concatenate([*lesions, *false_positives])
+        owners = np.tile(np.arange(len(lesions)), 2).repeat([*self._lesions, *map(len, false_positives)])
         order = np.argsort(-scores)[: np.count_nonzero(scores)]
-        self._owners, self._is_hit = owners[order], order < self._lesions.sum()
-        # Tied scores pass a threshold together.
-        self._last_of_tie = np.flatnonzero(np.diff(scores[order], append=-1))
+        owners, is_hit = owners[order], order < self._lesions.sum()
+        stretches = _straight_stretches(scores[order], is_hit)
+        shape = stretches.max(initial=0) + 1, len(lesions)
+        # What each slide adds on each stretch.
+        self._hits, self._false = (
+            sparse.csr_array((np.ones(kind.sum()), (stretches[kind], owners[kind])), shape)
+            for kind in (is_hit, ~is_hit)
+        )
+        self._usual = int(np.searchsorted(self._false.sum(axis=1).cumsum(), USUAL_LAST_RATE * len(lesions))) + 1
 
+    @np.errstate(invalid="ignore")
     def curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return false positives per slide, and sensitivity, from the highest threshold to the lowest."""
-        weighted = weights[self._owners]
-        hits, false = (np.cumsum(weighted * kind)[self._last_of_tie] for kind in (self._is_hit, ~self._is_hit))
-        return np.append(0, false / weights.sum()), np.append(0, hits / (weights @ self._lesions))
+        """Return false positives per slide, and sensitivity, at each corner to beyond the last rate that is scored."""
+        false, slides = (self._false[: self._usual] @ weights).cumsum(axis=0), weights.sum(axis=0)
+        if np.any(false[-1] <= FALSE_POSITIVE_RATES[-1] * slides):
+            false = (self._false @ weights).cumsum(axis=0)
+        return false / slides, (self._hits[: len(false)] @ weights).cumsum(axis=0) / (self._lesions @ weights)
 
     def sensitivities(self, weights: np.ndarray) -> np.ndarray:
-        return np.interp(FALSE_POSITIVE_RATES, *self.curve(weights))
+        """Interpolate at each rate. Where the curve rises at just that rate, its top counts."""
+        rates, found = self.curve(weights.reshape(len(weights), -1))
+        columns, at_rates = np.arange(rates.shape[1]), []
+        for rate in FALSE_POSITIVE_RATES:
+            before = np.count_nonzero(rates <= rate, axis=0) - 1
+            left, right = (before, columns), (np.minimum(before + 1, len(rates) - 1), columns)
+            width = np.where(rates[right] > rates[left], rates[right] - rates[left], np.inf)
+            at_rates.append(found[left] + (found[right] - found[left]) * (rate - rates[left]) / width)
+        return np.reshape(at_rates, (-1, *weights.shape[1:]))
 
-    def score(self, weights: np.ndarray) -> float:
-        return float(self.sensitivities(weights).mean()) if weights @ self._lesions else np.nan
+    def score(self, weights: np.ndarray) -> np.ndarray:
+        return self.sensitivities(weights).mean(axis=0)
+
+    def score_by_steps(self) -> float:
+        """As the challenge's later script has it: at the first threshold that reaches each rate."""
+        rates, found = self.curve(np.ones(len(self._lesions)))
+        return float(found[rates.searchsorted(FALSE_POSITIVE_RATES).clip(max=len(rates) - 1)].mean())
+
+
+def _straight_stretches(scores: np.ndarray, is_hit: np.ndarray) -> np.ndarray:
+    """Number the stretch of the curve that each detection is on, from 1. The scores are in falling order.
+
+    A run of hits is one stretch, and so is a run of false positives. Tied scores pass a threshold together, so a tie
+    that has both kinds is a slope of its own.
+    """
+    ties = np.cumsum(np.diff(scores, prepend=np.inf) != 0) - 1
+    hit_shares = np.bincount(ties, is_hit) / np.bincount(ties)
+    turns = (np.diff(hit_shares, prepend=-1) != 0) | (hit_shares % 1 != 0)
+    return turns.cumsum()[ties]

@@ -1,19 +1,24 @@
-"""Scoring one experiment on each cohort of a sheet."""
+"""Scoring one run on each cohort of a sheet."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from lymphstage.metrics.evaluation import Cohort, Evaluation, Metric
+from lymphstage.metrics.cases import Case
+from lymphstage.metrics.evaluation import Evaluation
 from lymphstage.metrics.froc import Matches
+from lymphstage.metrics.kinds import FROM_DETECTIONS, FROM_SCORES, TITLES
 from lymphstage.metrics.lesions import count_by_size, largest_missed, surest_false_positives
-from lymphstage.project.rows import Category, SlideRow, Split
+from lymphstage.metrics.replicates import Replicates
+from lymphstage.project.rows import SlideRow, Split
 from lymphstage.project.run_settings import MetricSettings
-from lymphstage.staging.calls import Caller
+from lymphstage.staging.calls import Call, Caller
+from lymphstage.staging.cohort import unchecked_categories
+from lymphstage.staging.patients import stage_by_slide
 
 
 class Categorised(NamedTuple):
-    categories: Mapping[str, Category]
+    calls: Mapping[str, Call]
     caller: Caller
     staged_datasets: Collection[str]
 
@@ -25,34 +30,46 @@ def evaluate(
     categorised: Categorised | None,
     settings: MetricSettings,
 ) -> Evaluation:
-    """The stage_val slides are a cohort of their own, which is scored by its categories alone."""
+    """A slide without a score has failed. The stage_val slides are a cohort of their own."""
     members = defaultdict(list)
-    for row in sorted(rows, key=lambda row: (row.split == Split.STAGE_VAL, row.cohort)):
+    for row in sorted(rows, key=lambda row: row.cohort):
         members[row.split.value if row.split == Split.STAGE_VAL else row.cohort].append(row)
-    metrics, sizes = [], []
+    cases, sizes = [], []
     everywhere: dict[str, Matches] = {}
-    for cohort in (Cohort(name, slides, settings) for name, slides in members.items()):
-        if cohort.name != Split.STAGE_VAL:
-            own = {row.slide: matches[row.slide] for row in cohort.rows if row.slide in matches}
-            metrics += [cohort.froc(own), cohort.auc(scores)]
-            sizes += list(count_by_size(cohort.name, own))
-            everywhere |= own
-        if categorised:
-            categories, caller, staged_datasets = categorised
-            kappas = cohort.kappa(categories, staged_datasets), cohort.slide_kappa(categories)
-            metrics += [_with_origin(kappa, cohort, caller) for kappa in kappas]
+    for cohort, own in members.items():
+        called = dict(_calls(own, categorised)) if categorised else {}
+        for row in own:
+            said = {"cohort": cohort, "score": scores.get(row.slide), **called.get(row.slide, {})}
+            cases.append(Case.of(row, matches.get(row.slide), **said))
+        if cohort != Split.STAGE_VAL:
+            judged = {row.slide: matches[row.slide] for row in own if row.slide in matches and row.slide in scores}
+            sizes += list(count_by_size(cohort, judged))
+            everywhere |= judged
+    cohorts = Replicates.by_cohort({None: cases}, TITLES if categorised else FROM_DETECTIONS + FROM_SCORES, settings)
     return Evaluation(
-        metrics=metrics,
+        metrics=[metric for cohort in cohorts.values() for metric in cohort.metrics()],
         categories_from=categorised.caller.stager.description if categorised else None,
         sizes=sizes,
         missed=largest_missed(everywhere),
         false_positives=surest_false_positives(everywhere),
+        cases=cases,
     )
 
 
-def _with_origin(kappa: Metric, cohort: Cohort, caller: Caller) -> Metric:
-    """Note it if the forest that is scored was fitted on another dataset."""
-    elsewhere = next(filter(None, (caller.fitted_elsewhere(row.dataset) for row in cohort.rows)), None)
-    if elsewhere and kappa.value is not None:
-        kappa.note = "; ".join(filter(None, (kappa.note, f"the forest was fitted on {elsewhere}")))
-    return kappa
+def _calls(rows: Sequence[SlideRow], categorised: Categorised) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A label says nothing of pieces, so a slide is one node in both the true and the given stage."""
+    calls, caller, staged_datasets = categorised
+    labels = {row.slide: row.category for row in rows if row.category}
+    own_calls = unchecked_categories({row.slide: calls[row.slide] for row in rows})
+    true, given = (stage_by_slide(rows, known, staged_datasets) for known in (labels, own_calls))
+    stages = {a.patient: (a.stage, b.stage) for a, b in zip(true, given, strict=True)}
+    for row in rows:
+        call, elsewhere = calls[row.slide], caller.fitted_elsewhere(row.dataset)
+        said = {
+            "called": call.model_category,
+            "call_remark": f"the forest was fitted on {elsewhere}" if elsewhere else "",
+            "status": call.brief_status,
+            "category": call.category,
+            "stages": stages.get(row.patient or "", (None, None)),
+        }
+        yield row.slide, said

@@ -8,7 +8,7 @@ from lymphstage.pipeline.lookups import ChosenInput, Lookup, Wildcards
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.plan import Plan
 from lymphstage.project.recipes import Excerpt
-from lymphstage.project.rows import SlideRow, Split
+from lymphstage.project.rows import GROUPING_COLUMNS, SlideRow, Split
 
 
 class Cohort:
@@ -32,7 +32,7 @@ class Cohort:
     def cells(self, *columns: str, extra: Collection[str] = ()) -> Lookup:
         """The rows with these cells alone, and with their dataset, by which the audit counts them.
 
-        `extra` names those of the user's own columns that they have.
+        `extra` names further columns as the user does, which may be the user's own.
         """
         if not extra:
             return Lookup(lambda wildcards: Excerpt(self._rows(wildcards), ("dataset", *columns)))
@@ -40,7 +40,8 @@ class Cohort:
         def narrowed(row: SlideRow) -> SlideRow:
             return row.model_copy(update={"extra": {name: row.extra[name] for name in extra if name in row.extra}})
 
-        return Lookup(lambda task: Excerpt(list(map(narrowed, self._rows(task))), ("dataset", *columns, "extra")))
+        named = ("dataset", *columns, *(name for name in extra if name in GROUPING_COLUMNS), "extra")
+        return Lookup(lambda task: Excerpt(list(map(narrowed, self._rows(task))), named))
 
     def files(self, column: str) -> ChosenInput:
         """In the order of their contents, which a new id for a slide does not change."""

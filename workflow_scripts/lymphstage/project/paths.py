@@ -20,7 +20,7 @@ def exports(folder: Path, slide: str) -> list[Path]:
 
 def outdated(table: Path) -> Path:
     """Where a table waits from the time that it is out of date until it is replaced."""
-    return table.with_suffix(".outdated.csv")
+    return table.with_suffix(f".outdated{table.suffix}")
 
 
 def banner_style(folder: Path) -> Path:

@@ -14,6 +14,7 @@ from lymphstage.project.data_checks import run_faults, with_usable_stager
 from lymphstage.project.experiments import Experiment
 from lymphstage.project.fingerprints import Fingerprints
 from lymphstage.project.given_embeddings import find_embeddings
+from lymphstage.project.groups import group_faults
 from lymphstage.project.model_sources import Backbone
 from lymphstage.project.paths import TEST, Results
 from lymphstage.project.repeating import runs_of, sheets_of
@@ -65,6 +66,7 @@ class Plan(Section):
             fingerprints.save()
         sheets = sheets_of(experiments, rows)
         refuse("The config", run_faults(experiments, sheets))
+        refuse("The config", list(group_faults([row for row in rows if row.label], config.metrics.by)))
         folders = filter(None, {each.given_embeddings for each in experiments.values()})
         return cls(
             results=results,

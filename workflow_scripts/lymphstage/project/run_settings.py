@@ -3,18 +3,20 @@
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from lymphstage.project.class_names import is_refused_unless_listed
 from lymphstage.project.kinds import STRIDE_PX
 from lymphstage.project.section import Section
 from lymphstage.project.settings import Name, OneOrMore
+from lymphstage.project.table import heading
 
 TUMOUR_CLASSES = ("_0", "_1", "tumor", "tumour", "metastasis", "metastases")
 EXCLUSION_CLASSES = ("_2", "exclusion", "normal")
 TUMOUR, EXCLUSION, IGNORED = "tumour", "exclusion", "ignored"
 
 Classes = Annotated[tuple[Name, ...], OneOrMore]
+Column = Annotated[Name, AfterValidator(heading)]
 
 
 class OutlineSettings(Section):
@@ -57,6 +59,10 @@ def only_adds_classes(earlier: dict[str, Any], now: dict[str, Any]) -> bool:
 class MetricSettings(Section):
     bootstrap_samples: int = Field(1000, ge=20, description="Resamplings behind each 95% interval")
     seed: int = Field(0, ge=0, description="Seeds the resampling")
+    by: Annotated[tuple[Column, ...], OneOrMore] = Field(
+        (),
+        description="Columns of the sheet, such as `centre`, [by which metrics are also given](metrics.md#groups)",
+    )
 
 
 class Resources(Section):

@@ -46,7 +46,7 @@ def read_sheet(path: Path, fingerprints: Fingerprints | None = None) -> list[Sli
     return rows
 
 
-def read_truth(path: Path, split: str) -> list[SlideRow]:
+def read_truth(path: Path, split: str, with_outlines: bool = True) -> list[SlideRow]:
     """Return the rows of one split for scoring, which needs no slide file where the pixel size is given."""
     table = read_table(path, COLUMNS, ("label",)).rows
     filled = {
@@ -55,6 +55,10 @@ def read_truth(path: Path, split: str) -> list[SlideRow]:
     }
     others = set(Split) - {split}
     chosen = {number: cells for number, cells in filled.items() if cells["split"].lower() not in others}
+    if not with_outlines:
+        # Nothing is measured, so no file is opened and any pixel size will do.
+        unused = dict.fromkeys(FILE_COLUMNS, "") | {"mpp": "1"}
+        chosen = {number: cells | unused | {"slide": slide_id(cells)} for number, cells in chosen.items()}
     return parse_rows(path, chosen, Fingerprints(), needs_files=False)
 
 

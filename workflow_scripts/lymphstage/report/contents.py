@@ -1,21 +1,23 @@
 """All that a report shows."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from lymphstage.metrics.comparison import Difference, difference
-from lymphstage.metrics.evaluation import Evaluation, Metric
+from lymphstage.metrics.evaluation import Evaluation
+from lymphstage.metrics.study import Study
+from lymphstage.project.groups import groups_of
 from lymphstage.project.rows import SlideRow
 from lymphstage.project.run_settings import MetricSettings
 from lymphstage.project.table import Cells
 from lymphstage.quality.doubts import needs_review
 from lymphstage.report.arrivals import News
 from lymphstage.report.methods import About
+from lymphstage.report.pooling import pooled
 from lymphstage.staging.calls import Call
 from lymphstage.staging.patients import Patient
 from lymphstage.storage import from_cell
@@ -89,21 +91,18 @@ class Contents:
         troubled = [(slide, *trouble) for slide in self.rows for trouble in self.troubles(slide).items()]
         return sorted(troubled, key=lambda each: not needs_review(each[1]))
 
-    @property
-    def cohorts(self) -> dict[str, dict[str, dict[str, Metric]]]:
-        """The metrics by cohort, kind and experiment."""
-        cohorts: dict[str, dict[str, dict[str, Metric]]] = {}
-        for name, outcome in self.outcomes.items():
-            for metric in outcome.evaluation.metrics:
-                cohorts.setdefault(metric.cohort, {}).setdefault(metric.metric, {})[name] = metric
-        return cohorts
+    @cached_property
+    def runs(self) -> dict[str, list[Outcome]]:
+        """By the name that their experiment has in the config."""
+        runs = defaultdict(list)
+        for outcome in self.outcomes.values():
+            runs[outcome.about.run.experiment].append(outcome)
+        return dict(runs)
 
-    def differences(self) -> Iterator[Difference]:
-        """Compare each experiment with the one that it started from."""
-        for name, outcome in self.outcomes.items():
-            parent = outcome.about.parent
-            for columns in self.cohorts.values() if parent else ():
-                found = (
-                    difference(name, str(parent), column[name], column[str(parent)]) for column in columns.values()
-                )
-                yield from filter(None, found)
+    @cached_property
+    def study(self) -> Study:
+        groups, entries = groups_of(self.rows.values(), self.settings.by), {}
+        for name, runs in self.runs.items():
+            parent = runs[0].about.parent and self.outcomes[runs[0].about.parent].about.run.experiment
+            entries[name] = pooled([(run.about.run, run.evaluation) for run in runs], groups, parent, self.settings)
+        return Study(entries)

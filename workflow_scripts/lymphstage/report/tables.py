@@ -1,14 +1,13 @@
 """The report's tables as CSV files, each with all experiments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from lymphstage.metrics.comparison import Difference
-from lymphstage.metrics.evaluation import write_metrics
 from lymphstage.metrics.lesions import SizeCount
 from lymphstage.project.rows import Category
 from lymphstage.report.contents import Contents, Outcome
+from lymphstage.report.manuscript import write_manuscript_tables
 from lymphstage.staging.patients import PN_STAGES
 from lymphstage.staging.tables import FIRST_SLIDE_COLUMNS, LATER_SLIDE_COLUMNS, PATIENT_COLUMNS, slide_cells
 from lymphstage.storage import write_dated_table
@@ -19,23 +18,25 @@ FROM_THE_SHEET = ("cohort", "patient", "label")
 REPORTED_COLUMNS = (*FIRST_SLIDE_COLUMNS, *FROM_THE_SHEET, *LATER_SLIDE_COLUMNS)
 
 
-def write_tables(contents: Contents, differences: Sequence[Difference], folder: Path) -> list[str]:
+def write_tables(contents: Contents, folder: Path) -> list[str]:
     """Return the names of the files that have rows."""
-    outcomes = contents.outcomes
-    write_metrics(folder / "metrics.csv", {name: each.evaluation.metrics for name, each in outcomes.items()})
-    write_dated_table(folder / "differences.csv", Difference._fields, (each._asdict() for each in differences))
-    tables: dict[str, Any] = {
+    by_run: dict[str, Any] = {
         "sensitivity.csv": (SizeCount.model_fields, lambda outcome: map(dict, outcome.evaluation.sizes)),
         "confusion.csv": (("cohort", "metric", "true", "given", "n"), _confusions),
         "slides.csv": (REPORTED_COLUMNS, lambda outcome: _slides(contents, outcome)),
         "patients.csv": (PATIENT_COLUMNS, lambda outcome: outcome.patients.values()),
     }
-    filled = {"metrics.csv": bool(contents.cohorts), "differences.csv": bool(differences)}
-    for file, (columns, rows_of) in tables.items():
-        rows = [{"experiment": name, **row} for name, outcome in outcomes.items() for row in rows_of(outcome)]
-        write_dated_table(folder / file, ("experiment", *columns), rows)
-        filled[file] = bool(rows)
-    return [file for file, has_rows in filled.items() if has_rows]
+    filled = contents.study.save(folder)
+    for file, (columns, rows_of) in by_run.items():
+        rows = [row | _run_cells(outcome) for outcome in contents.outcomes.values() for row in rows_of(outcome)]
+        write_dated_table(folder / file, ("experiment", *columns, "run", "seed", "fold"), rows)
+        filled += [file] if rows else []
+    return filled + write_manuscript_tables(contents.study, folder)
+
+
+def _run_cells(outcome: Outcome) -> dict[str, Any]:
+    run = outcome.about.run
+    return {"experiment": run.experiment, "run": run.name, "seed": run.seed, "fold": run.fold}
 
 
 def _confusions(outcome: Outcome) -> Iterator[dict[str, Any]]:

@@ -8,6 +8,7 @@ from lymphstage.project.paths import banner_style, outdated
 from lymphstage.storage import now, write_text
 
 LOCKS = Path(".snakemake/locks")
+TABLES = (".csv", ".tex")
 BANNER_START = '<body>\n<p class="warning" id="outdated">'
 BANNER_LOOKS = "display: block; padding: .25rem 1rem; font-weight: 600; background: #fff3e0; border: 2px solid #e65100;"
 REASON = "No run has finished since the project changed."
@@ -17,7 +18,7 @@ def mark_outdated(summaries: Iterable[Path]) -> None:
     """Rename each table, so that no program reads it by mistake, and put a banner on each page."""
     since = f"Out of date since {now()}."
     for path in filter(Path.exists, _files_to_mark(summaries)):
-        if path.suffix == ".csv":
+        if path.suffix in TABLES:
             path.replace(outdated(path))
         elif path.suffix == ".css":
             if not path.stat().st_size:
@@ -35,7 +36,7 @@ def mark_outdated_unless_running(summaries: Iterable[Path]) -> None:
 def mark_current(summaries: Iterable[Path]) -> None:
     """Undo that, for a project that has been changed back."""
     for path in _files_to_mark(summaries):
-        if path.suffix == ".csv" and not path.exists():
+        if path.suffix in TABLES and not path.exists():
             outdated(path).replace(path)
         elif path.suffix == ".css":
             write_text(path, "")
@@ -45,7 +46,7 @@ def mark_current(summaries: Iterable[Path]) -> None:
 
 def discard_outdated(outputs: Iterable[Path]) -> None:
     for path in outputs:
-        if path.suffix == ".csv":
+        if path.suffix in TABLES:
             outdated(path).unlink(missing_ok=True)
 
 
@@ -53,9 +54,8 @@ def _files_to_mark(summaries: Iterable[Path]) -> Iterator[Path]:
     """Yield each by the name that it has when it is current."""
     for path in summaries:
         if path.is_dir():
-            yield from sorted(
-                {each.with_name(each.name.replace(".outdated.csv", ".csv")) for each in path.glob("*.csv")}
-            )
+            tables = (each for suffix in TABLES for each in path.glob(f"*{suffix}"))
+            yield from sorted({each.with_name(each.name.replace(".outdated.", ".")) for each in tables})
             # One style sheet marks thousands of pages. Those of the first release have none.
             yield from [banner_style(path)] if banner_style(path).exists() else path.rglob("*.html")
         elif path.suffix in (".csv", ".html"):

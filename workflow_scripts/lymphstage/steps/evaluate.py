@@ -1,13 +1,13 @@
 from pathlib import Path
 
-from lymphstage.metrics.froc import Matches, match
+from lymphstage.metrics.froc import NO_DETECTIONS, Matches, match
 from lymphstage.metrics.scoring import Categorised, evaluate
 from lymphstage.pipeline.arguments import Files, Rows
 from lymphstage.project.run_settings import MetricSettings
 from lymphstage.project.settings import Application
 from lymphstage.slides.outlines import load_tumour
 from lymphstage.staging.calls import Caller
-from lymphstage.staging.cohort import call_slides, unchecked_categories
+from lymphstage.staging.cohort import call_slides
 from lymphstage.staging.detections import Detections
 from lymphstage.steps.loading import load_checks, load_findings
 
@@ -30,15 +30,15 @@ def run(
     found = {slide: finding for slide, finding in load_findings(findings).items() if not finding.failed}
 
     def matches_on(slide: str) -> Matches:
-        peaks = Detections.load(detections.by_slide[slide], found[slide].mpp)
+        peaks = Detections.load(detections.by_slide[slide], found[slide].mpp) if slide in found else NO_DETECTIONS
         return match(peaks, load_tumour(tumours.by_slide.get(slide)))
 
     outlined = (row.slide for row in slides if row.exhaustive and row.slide not in tumours.failures)
-    matches = {slide: matches_on(slide) for slide in outlined if slide in found}
+    matches = {slide: matches_on(slide) for slide in outlined}
     categorised = None
     if forests and fitted_with and application:
         caller = Caller.load(forests, calibration, fitted_with, application)
         calls = call_slides(slides, load_findings(findings, features, checks), load_checks(checks), caller)
-        categorised = Categorised(unchecked_categories(calls), caller, staged_datasets)
+        categorised = Categorised(calls, caller, staged_datasets)
     scores = {slide: finding.score for slide, finding in found.items()}
     evaluate(slides, scores, matches, categorised, metrics).save(evaluation)

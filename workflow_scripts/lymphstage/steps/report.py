@@ -1,7 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from lymphstage.metrics.evaluation import Evaluation, write_metrics
+from lymphstage.metrics.evaluation import Evaluation
 from lymphstage.pipeline.arguments import Files, Rows
 from lymphstage.project.hashes import fingerprint
 from lymphstage.project.rows import SlideRow
@@ -17,7 +17,7 @@ from lymphstage.report.slide_pages import Drawings, write_slide_pages
 from lymphstage.staging.calls import Call
 from lymphstage.staging.stored_calls import StoredCalls
 from lymphstage.steps.loading import load_findings
-from lymphstage.storage import from_cell, now, read_own_table
+from lymphstage.storage import from_cell, now, read_own_table, write_frame
 
 
 def run(
@@ -63,7 +63,7 @@ def run(
         {name: detections.of(name).by_slide for name in outcomes},
         crops.by_slide,
     )
-    write_metrics(table, {name: each.evaluation.metrics for name, each in outcomes.items()})
+    write_frame(table, contents.study.metrics)
     write_slide_pages(contents, drawings, front_page, parts)
     write_patient_pages(contents, crops.by_slide, front_page, parts)
     write_overview(contents, page, front_page, parts)

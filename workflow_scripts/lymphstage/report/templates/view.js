@@ -31,11 +31,14 @@ function drawView() {
   carryAlong(view);
 }
 
-// A marked place belongs to one slide, so a link has only its own.
+// A marked place belongs to one slide, so a link has only its own. A missed slide opens in the run that missed it.
 function carryAlong(view) {
   view.delete("mark");
   const shared = view.toString();
-  for (const link of document.querySelectorAll("a[href*='.html']")) {
+  for (const link of document.querySelectorAll("a[data-run]")) {
+    link.search = new URLSearchParams({ ...Object.fromEntries(view), experiment: link.dataset.run });
+  }
+  for (const link of document.querySelectorAll("a[href*='.html']:not([data-run])")) {
     link.search = link.dataset.mark ? `${shared}&mark=${link.dataset.mark}` : shared;
   }
 }
