@@ -21,6 +21,7 @@ from lymphstage.project.repeating import runs_of, sheets_of
 from lymphstage.project.resolving import resolve_experiments
 from lymphstage.project.rows import STAGED_SPLITS, SlideRow, Source, Split
 from lymphstage.project.run_settings import MetricSettings, OutlineSettings, Resources, SlurmSettings
+from lymphstage.project.runs import ExperimentRun
 from lymphstage.project.section import Section
 from lymphstage.project.sheet import read_sheet
 from lymphstage.project.verdict_files import VerdictFolder, find_verdicts, taught_rows
@@ -155,8 +156,14 @@ class Plan(Section):
         return self._judging(slide, self.slides[slide].split != Split.TRAIN)
 
     def _judging(self, slide: str, without_folds: bool) -> list[str]:
-        experiments = self.experiments.items()
-        return [name for name, each in experiments if (each.run.judges(slide) if each.folds else without_folds)]
+        plain, folded = self._by_folding
+        return (plain if without_folds else []) + [run.name for run in folded if run.judges(slide)]
+
+    @cached_property
+    def _by_folding(self) -> tuple[list[str], list[ExperimentRun]]:
+        """The names of the runs without folds, and the other runs. Each slide's crops ask for them."""
+        runs = [each.run for each in self.experiments.values()]
+        return [run.name for run in runs if not run.fold], [run for run in runs if run.fold]
 
     def staged_rows_with_siblings(self, experiment: Experiment) -> list[SlideRow]:
         """Add every other slide of the patients who are to be staged, also those that are never mapped."""
