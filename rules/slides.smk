@@ -104,8 +104,8 @@ rule thumbnail:
     input:
         slide_file=sheet.file("file"),
     output:
-        picture=results.report_folder / "thumbnails/{slide}.jpg",
-        box=results.report_folder / "thumbnails/{slide}.json",
+        picture=results.thumbnail()[0],
+        box=results.thumbnail()[1],
     params:
         Step("thumbnail", version=1),
         mpp=sheet.cell("mpp"),

@@ -120,7 +120,7 @@ rule stage:
         slide_table=results.slides(),
         patient_table=results.patients(),
         submission=results.submission(),
-        calls=RESULTS / "calls/{experiment}.json",
+        calls=results.calls(),
     params:
         Step("stage table", version=5, tolerant=True, summary=True),
         slides=sheet.staged_with_siblings.cells("split", "patient", "node", "nodes_on_slide", "file"),

@@ -11,7 +11,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress
 
-from lymphstage.api.model import Model, Prediction
+from lymphstage.api.model import Model
+from lymphstage.api.prediction import Prediction
 from lymphstage.cli.prediction_folder import PredictionFolder
 from lymphstage.errors import InputError, SlideError, describe, refuse
 from lymphstage.inference import mapping

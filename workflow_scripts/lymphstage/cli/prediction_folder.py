@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lymphstage.api.model import Model, Prediction
+from lymphstage.api.model import Model
+from lymphstage.api.prediction import Prediction
 from lymphstage.errors import InputError
 from lymphstage.inference.maps import LikelihoodMap
 from lymphstage.project.hashes import fingerprint, key_of

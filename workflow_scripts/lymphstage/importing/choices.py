@@ -55,10 +55,14 @@ def choose(
     resizing = published.resizing or Resizing(patch_px, patch_px)
     seen_px = patch_px * resizing.cropped_px // resizing.resized_px
     if step_px is None:
-        step_px = max(min(seen_px // STEPS_PER_PATCH, int(MAX_DEFAULT_STEP_UM / spacing_um)), 1)
+        step_px = default_step_px(seen_px, spacing_um)
     elif not 1 <= step_px <= seen_px:
         raise InputError(f"--step-px must be from 1 to {seen_px}, or some tissue would never be looked at")
     return Choices(spacing_um, patch_px, step_px, resizing, Classes(names, tumour))
+
+
+def default_step_px(seen_px: int, spacing_um: float) -> int:
+    return max(min(seen_px // STEPS_PER_PATCH, int(MAX_DEFAULT_STEP_UM / spacing_um)), 1)
 
 
 def numbered(names: Sequence[str]) -> list[str]:

@@ -66,3 +66,10 @@ class LikelihoodMap:
                 return heat
             scores = tuple(file.attrs["member_scores"].tolist())
             return replace(heat, disagreement=Disagreement(scores, file["spread"][()]))
+
+
+def placement_of(path: Path) -> tuple[float, tuple[float, float]]:
+    """Return a stored map's `mpp` and `shown_from_um`, without reading its cells."""
+    with open_hdf5(path, "map") as file:
+        x, y = file.attrs["shown_from_um"].tolist()
+        return file.attrs["mpp"].item(), (x, y)

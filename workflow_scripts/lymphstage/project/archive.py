@@ -21,11 +21,15 @@ class Archive:
         self._known: dict[str, Source] = {}
         self._former_ids: dict[str, dict[str, str]] = {}
 
-    def last_seen(self, slide: str, path: Path) -> Source | None:
-        """A file of another name or folder may be another scan, which no run has seen."""
+    def latest(self, slide: str) -> Source | None:
+        """Return a slide's file as the last run that had it knew it."""
         while slide not in self._known and (files := next(self._unread, None)) is not None:
             self._known = files | self._known
-        source = self._known.get(slide)
+        return self._known.get(slide)
+
+    def last_seen(self, slide: str, path: Path) -> Source | None:
+        """A file of another name or folder may be another scan, which no run has seen."""
+        source = self.latest(slide)
         if not source or source.path.parts[-2:] != path.parts[-2:]:
             return None
         return source.model_copy(update={"path": path})

@@ -80,6 +80,9 @@ class Results:
     def patients(self, experiment: str = EXPERIMENT) -> Path:
         return self.experiment(experiment) / "patients.csv"
 
+    def calls(self, experiment: str = EXPERIMENT) -> Path:
+        return self.root / f"calls/{experiment}.json"
+
     def submission(self, experiment: str = EXPERIMENT) -> Path:
         return self.experiment(experiment) / "camelyon17.csv"
 
@@ -92,6 +95,10 @@ class Results:
     @property
     def report_folder(self) -> Path:
         return self.root / "report"
+
+    def thumbnail(self, slide: str = "{slide}") -> tuple[Path, Path]:
+        """The picture, and its place on the slide."""
+        return self.report_folder / f"thumbnails/{slide}.jpg", self.report_folder / f"thumbnails/{slide}.json"
 
     def report_parts(self, scope: str) -> Path:
         """The figures, the tables, the crops, and the pages of slides and patients."""

@@ -110,10 +110,14 @@ class Caller:
         if stager.forests and threshold != fitted_at:
             stager = Stager((), f"{SIZE_RULES}: the forest was fitted at a threshold of {fitted_at:g}")
         if not calibration or not calibration.holds_for(settings):
-            calibration = Calibration(
-                threshold=threshold, orientations=settings.inference.orientations, points={}, trial=None
-            )
+            return cls.uncalibrated(stager, settings)
         return cls(stager, calibration)
+
+    @classmethod
+    def uncalibrated(cls, stager: Stager, settings: Application) -> Self:
+        """Every region that reaches the detection threshold counts."""
+        threshold, orientations = settings.detection.threshold, settings.inference.orientations
+        return cls(stager, Calibration(threshold=threshold, orientations=orientations, points={}, trial=None))
 
     def call(self, finding: Finding, check: Check, dataset: str = UNKNOWN_DATASET) -> Call:
         if finding.status == NO_TISSUE:

@@ -57,13 +57,11 @@ class PredictedSlides:
         """Return each with the time at which it was written."""
         return {path: path.stat().st_mtime_ns for path in self.path.glob("records/rows/*.json")}
 
+    def entry(self, slide: str) -> Entry | None:
+        return _entry_in(path) if (path := self.row_file(slide)).exists() else None
+
     def entries(self) -> dict[str, Entry]:
-        """The first release stored only the cells, so its slides have none."""
-        stored = (read_json(path, KIND) for path in self.row_files())
-        entries = (
-            Entry(SlideRow(**each["row"]), *map(call_from_json, each["calls"])) for each in stored if "row" in each
-        )
-        return {each.row.slide: each for each in entries}
+        return {each.row.slide: each for each in map(_entry_in, self.row_files()) if each}
 
     def write_table(self) -> None:
         """Whichever call writes last must find that no row has come since it looked."""
@@ -72,3 +70,9 @@ class PredictedSlides:
             rows = (dict.fromkeys(SLIDE_COLUMNS) | read_json(path, KIND)["cells"] for path in files)
             write_dated_table(self.table, SLIDE_COLUMNS, sorted(rows, key=lambda cells: cells["slide"]))
             written = files
+
+
+def _entry_in(path: Path) -> Entry | None:
+    """The first release stored only the cells, so its slides have none."""
+    stored = read_json(path, KIND)
+    return Entry(SlideRow(**stored["row"]), *map(call_from_json, stored["calls"])) if "row" in stored else None
