@@ -222,6 +222,10 @@ def test_the_audit_shows_seeds_and_folds_and_the_slides_outside_them(capsys):
     printed = capsys.readouterr().out
     assert "6 runs (seeds 0, 1; 3 folds by centre): a.centre-a, a.centre-b, a.centre-c, a.centre-a.seed1" in printed
     assert printed.count("centre c held out") == 2
+    assert [line for line in printed.splitlines() if line.startswith("  train ") and "new" in line] == [
+        "  train a, 6 runs: new",
+        "  train b, 6 runs: new",
+    ]
 
 
 def test_an_ensemble_reads_whole_maps_of_each_seed_and_changes_nothing_of_its_members():

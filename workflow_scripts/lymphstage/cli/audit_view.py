@@ -1,5 +1,8 @@
 """An audit, for reading."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -30,13 +33,28 @@ def print_audit(audit: Audit) -> None:
     has_folds = any(experiment.folds for experiment in audit.experiments.values())
     console.print(f"No patient or file leaks between splits{' or folds' * has_folds}.\n")
     console.print("Would run:" if audit.pending else "Nothing would run.", style="bold")
-    for work in audit.pending:
-        console.print(f"  {work.summary}")
+    for line in _pending_lines(audit):
+        console.print(f"  {line}")
     if audit.pending:
         disk = f"{audit.disk_mb / 1000:,.1f} GB" if audit.disk_mb >= 1000 else f"{audit.disk_mb} MB"
         console.print(f"\nThat is {counted(audit.submissions, 'job')} on Slurm, and about {disk} more on disk.")
     for warning in audit.warnings:
         console.print(f"Warning: {warning}", style="bold yellow")
+
+
+def _pending_lines(audit: Audit) -> Iterator[str]:
+    """The runs of an experiment share a line where they do the same for the same reasons."""
+    owners = {run: name for name, experiment in audit.experiments.items() for run in experiment.runs}
+    groups = defaultdict(list)
+    for number, work in enumerate(audit.pending):
+        groups[work.job, owners.get(work.experiment or "", number), tuple(work.reasons)].append(work)
+    for (job, name, reasons), works in groups.items():
+        if (runs := len({work.experiment for work in works})) == 1:
+            yield from (work.summary for work in works)
+        else:
+            slides = {slide for work in works for slide in work.slides}
+            on_slides = f", {counted(len(slides), 'slide')}" if slides else ""
+            yield f"{job} {name}, {runs} runs{on_slides}: {'; '.join(reasons)}"
 
 
 def _origin(experiment: ExperimentAudit) -> str:
