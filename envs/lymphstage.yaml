@@ -14,11 +14,11 @@ dependencies:
       - huggingface-hub>=0.30
       - imagecodecs>=2026.10.10
       - jinja2>=3.1
-      - matplotlib>=3.9
+      - matplotlib>=3.10
       - opencv-python-headless>=4.10
       - openslide-bin>=4.0
       - openslide-python>=1.4
-      - pandas>=2.2
+      - pandas>=3.0
       - pydantic>=2.8
       - pydicom>=3.0
       - pyisyntax>=0.1.7

@@ -10,7 +10,7 @@ import tifffile
 from factories import PINK, PURPLE, DarkSpotDetector, heat_of, mapped
 from lymphstage.project.paths import exports
 from lymphstage.project.settings import DetectionSettings
-from lymphstage.report.exports import write_exports
+from lymphstage.report.exports import read_lesions, write_exports
 from lymphstage.report.pictures import overlay, thumbnail
 from lymphstage.slides.annotations import read_tumour
 from lymphstage.slides.reader import Slide
@@ -38,6 +38,14 @@ def test_exported_outlines_come_back_as_the_maps_own_cells(exported, kind):
     centres = heat.grid.centres_um(*np.indices(heat.grid.shape))
     np.testing.assert_array_equal(shapely.contains_xy(tumour, *centres), heat.likelihood >= 0.5)
     assert shapely.contains_xy(tumour, 3840 + np.array([350, 430, 510]), 8960 + 250).tolist() == [True, False, True]
+
+
+def test_the_exported_lesions_are_read_back_in_their_places_on_the_slide(exported):
+    _, heat, paths = exported
+    ring, island = (lesion.area_um for lesion in read_lesions(paths[0], heat.mpp, heat.shown_from_um))
+    assert island.centroid.coords[0] == pytest.approx((3840 + 350, 8960 + 250), abs=4)
+    centres = heat.grid.centres_um(*np.indices(heat.grid.shape))
+    np.testing.assert_array_equal(shapely.contains_xy(ring | island, *centres), heat.likelihood >= 0.5)
 
 
 def test_the_geojson_counts_from_the_bounds_and_is_valid_unclassified_and_measured(exported):

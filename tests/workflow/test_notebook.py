@@ -43,7 +43,12 @@ def test_ids_stay_text_as_they_were_written_and_numbers_are_numbers(project):
     for slide, patient in (("007", "NA"), ("1e3", "=1+1"), ("12", "0012")):
         (project.folder / f"{slide}.tif").write_bytes((project.folder / "blank.tif").read_bytes() + slide.encode())
         project.add(slide, "predict", patient=patient)
-    project.finish()
+    project.finish("all", "validate")
+    validated = lymphstage.open_results(project.folder, "validation")
+    assert set(validated.slides["slide"]) == {"breast_val", "colon_val"}
+    assert set(validated.lesions["slide"]) == set(validated.slides.query("diameter_um > 0")["slide"]) != set()
+    assert validated.metrics["n"].tolist() == [int(row["n"]) for row in project.table("validation.csv")]
+    assert validated.plot("breast_val").get_title() == "breast_val"
     results = lymphstage.open_results(project.folder)
 
     slides = results.slides.set_index("slide")
@@ -134,6 +139,13 @@ def test_tables_that_are_out_of_date_are_refused_unless_asked_for(project):
         lymphstage.open_results(project.folder, "validation")
     with pytest.raises(InputError, match="no results folder"):
         lymphstage.open_results(project.folder / "slides")
+
+
+def test_a_table_that_a_spreadsheet_has_saved_its_own_way_is_named(released):
+    table = released.folder / "predicted/slides.csv"
+    table.write_text(table.read_text().replace(",", ";"))
+    with pytest.raises(InputError, match=r"slides\.csv is not as lymphstage wrote it"):
+        len(lymphstage.open_results(table.parent).slides)
 
 
 def test_a_releases_folders_open_whole_and_stay_as_they_are(released):

@@ -20,15 +20,18 @@ BY_SEVERITY = pd.CategoricalDtype([category.value for category in Category], ord
 LESION_COLUMNS = ("x_um", "y_um", "diameter_um", "area_um2", "max_likelihood", "mean_likelihood")
 
 
-def read_frame(path: Path, columns: Sequence[str] = ()) -> pd.DataFrame:
+def read_frame(path: Path, columns: Sequence[str]) -> pd.DataFrame:
     """Read a table that lymphstage wrote. Any of the columns that its release lacked is empty."""
     try:
-        return typed(pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""]), columns)
+        cells = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""], index_col=False)
+        if cells.columns.intersection(list(columns)).empty:
+            raise ValueError("it has other columns, or another separator")
+        return typed(cells, columns)
     except ValueError as error:
         raise InputError(f"{path} is not as lymphstage wrote it: {error}") from error
 
 
-def typed(cells: pd.DataFrame, columns: Sequence[str] = ()) -> pd.DataFrame:
+def typed(cells: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     cells = cells.reindex(columns=list(dict.fromkeys([*columns, *cells.columns])))
     return pd.DataFrame({name: _typed_column(name, cells[name]) for name in cells.columns})
 

@@ -61,7 +61,7 @@ def backdrop_of(slide: Slide, around_um: Point | None, side_um: float) -> Backdr
 def title_of(slide: str, category: str | None, status: str) -> str:
     """Only the status `ok` makes a category final."""
     if status == OK:
-        return f"{slide}: {category}"
+        return f"{slide}: {category}" if category else slide
     # The places in its brackets are in pixels, and are drawn anyway.
     reasons = re.sub(r" \(.*?\)", "", status)
     return textwrap.fill(f"{slide}: {f'at least {category}; ' if category else ''}{reasons}", TITLE_WIDTH)

@@ -75,7 +75,7 @@ class StoredProject(StoredResults):
         if name == "metrics" or path.exists() or outdated(path).exists():
             return self._read(path, columns)
         # Where the metrics are there and another table is not, the first release wrote them.
-        self._read(self._parts / "metrics.csv", ())
+        self._table("metrics")
         if name == "curves":
             return typed(self._released_curves(), columns)
         raise InputError(f"An earlier release wrote {self.path}, without {path.name}. Run the project once")
