@@ -1,4 +1,5 @@
 import csv
+import pickle
 import shutil
 
 import pandas as pd
@@ -60,7 +61,14 @@ def test_an_empty_file_is_no_detections_and_a_missing_one_an_error(entry):
         values(entry)
 
 
-@pytest.mark.parametrize("saved", ["ill.tif,0.3\nwell.tif,0.1", "slide;status;score\nill;ok;0,3\nwell;ok;0,1"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "ill.tif,0.3\nwell.tif,0.1",
+        "slide;status;score\nill;ok;0,3\nwell;ok;0,1",
+        "Score,Category,Slide\n0.3,DCIS,ill\n0.1,normal,well",
+    ],
+)
 def test_slide_scores_part_the_slides_without_detections(entry, saved):
     (entry / "scores.csv").write_text(saved)
     assert values(entry, scores=entry / "scores.csv")["auc"] == 1
@@ -122,7 +130,7 @@ def test_the_command_scores_slides_from_labels_alone_and_by_any_column(labelled,
 def test_two_tools_are_compared_and_scores_of_any_scale_need_a_threshold(labelled):
     scores = labelled.set_index("slide")["score"]
     ours, reversed_ = lymphstage.score("slides.csv", scores=scores), lymphstage.score("slides.csv", scores=-scores)
-    (auc,) = ours
+    (auc,) = pickle.loads(pickle.dumps(ours))
     assert reversed_.metrics["metric"].tolist() == ["auc", "spared"]
     assert "need a threshold" in reversed_[0].note
     found = ours.against(reversed_).iloc[0]
@@ -131,6 +139,13 @@ def test_two_tools_are_compared_and_scores_of_any_scale_need_a_threshold(labelle
         pytest.approx(2 * auc.value - 1),
         "better",
     )
+
+
+def test_tools_that_were_scored_against_other_labels_are_not_compared(labelled):
+    labelled.replace({"label": {"itc": "negative"}}).to_csv("other.csv", index=False)
+    first, second = (lymphstage.score(sheet, scores="scores.csv") for sheet in ("slides.csv", "other.csv"))
+    with pytest.raises(lymphstage.InputError, match="label of s00001, s00007"):
+        first.against(second)
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,11 @@ class Scored(list[Metric]):
     def against(self, other: "Scored") -> pd.DataFrame:
         """Return this tool's metrics minus the other's, paired on the slides that both were scored on."""
         (own,), (theirs,) = self._study.entries.values(), other._study.entries.values()
+        ours, others = _truths(own), _truths(theirs)
+        if not (shared := ours.keys() & others.keys()):
+            raise InputError("The two tools were scored on no slide in common")
+        if differing := sorted(slide for slide in shared if ours[slide] != others[slide]):
+            raise InputError(f"The two sheets differ in the cohort, patient or label of {listed(differing)}")
         pairs = Study({"own": own, "other": theirs}).comparisons
         return pairs[pairs["experiment"] == "own"].drop(columns=["experiment", "against"]).reset_index(drop=True)
 
@@ -125,6 +130,11 @@ def submission_entry(
         for name, stage in true.items()
     ]
     return {"submission": Entry(Replicates.by_cohort({None: cases}, ["kappa"], intervals))}
+
+
+def _truths(entry: Entry) -> dict[str, tuple[str, str | None, str]]:
+    cases = (case for cohort in entry.cohorts.values() for case in cohort.seeds[None].cases)
+    return {case.slide: (case.cohort, case.patient, case.label) for case in cases}
 
 
 def _answers(scores: GivenScores, rows: Sequence[SlideRow]) -> dict[str, Answer]:

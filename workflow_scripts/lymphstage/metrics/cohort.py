@@ -17,9 +17,10 @@ from lymphstage.metrics.kinds import FROM_CALLS
 from lymphstage.phrases import counted
 from lymphstage.project.rows import Category
 from lymphstage.project.run_settings import MetricSettings
-from lymphstage.staging.findings import NO_TISSUE, OK
+from lymphstage.staging.findings import OK
 
 Test = Callable[[Case], object]
+NO_DRAWS = partial(np.empty, 0)
 CATEGORY_RANKS = {category.value: category.rank for category in Category}
 
 
@@ -51,7 +52,7 @@ class Estimate:
     value: float = math.nan
     note: str = ""
     # The value in each of the bootstrap's draws. Most shares never need them.
-    resample: Callable[[], np.ndarray] = lambda: np.empty(0)
+    resample: Callable[[], np.ndarray] = NO_DRAWS
     # The patients of the rarest kind that the metric needs, and why a bootstrap cannot work, if it cannot.
     support: int = 0
     obstacle: str = ""
@@ -144,7 +145,7 @@ class Cohort:
             f"the threshold is the lowest score of a metastasis on these very slides, so it could miss one in up to "
             f"{math.ceil(100 * clopper_pearson(0, patients)[1])}% of new patients who have any"
         )
-        judged = self.where(lambda case: case.status != NO_TISSUE)
+        judged = self.where(lambda case: case.called or case.status == OK)
         return Estimate(*size, float((judged & (self.scores < lowest)).mean()), note, obstacle=obstacle)
 
     def _kappa(self) -> Estimate:

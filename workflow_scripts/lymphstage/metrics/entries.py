@@ -1,12 +1,14 @@
 """Other tools' slide scores, calls and patient stages."""
 
+import logging
 import math
 from pathlib import Path
 from typing import NamedTuple
 
 from lymphstage.errors import InputError, refuse
+from lymphstage.phrases import listed, shortened
 from lymphstage.project.slide_files import SLIDE_SUFFIXES
-from lymphstage.project.table import Cells, read_plain_rows
+from lymphstage.project.table import Cells, heading, read_plain_rows
 from lymphstage.project.words import label_of
 from lymphstage.quality.doubts import NEEDS_REVIEW
 from lymphstage.staging.findings import FAILED, NO_TISSUE, OK
@@ -14,6 +16,8 @@ from lymphstage.staging.patients import PN_STAGES
 
 SCORE_NAMES = ("score", "probability", "prob", "p", "confidence")
 CALL_NAMES = ("model_category", "category", "call")
+
+log = logging.getLogger(__name__)
 
 
 def brief(status: str) -> str:
@@ -35,18 +39,19 @@ class Answer(NamedTuple):
 
 
 def read_answers(path: Path) -> dict[str, Answer]:
-    """Read a slide's id and its score from the first two columns, or from the column that a header calls `score`."""
+    """Read ids and scores from the first two columns, or from those that a header calls `slide` and `score`."""
     scores: dict[str, float | None] = {}
     named_cells: dict[str, Cells] = {}
     faults, header = [], ["slide", "score"]
     for number, row in read_plain_rows(path, f"The table {path}").items():
-        names = [cell.lower() for cell in row]
-        if not scores and any(name in SCORE_NAMES for name in names[1:]):
-            header = names
+        names = list(map(heading, row))
+        if not scores and any(name in SCORE_NAMES for name in (names if "slide" in names else names[1:])):
+            header = names if "slide" in names else ["slide", *names[1:]]
             continue
-        slide = Path(row[0]).stem if Path(row[0]).suffix.lower() in SLIDE_SUFFIXES else row[0]
-        cells = dict(zip(header[1:], row[1:], strict=False))
-        score = _number(cells.get(next(name for name in header[1:] if name in SCORE_NAMES), ""))
+        cells = dict.fromkeys(header, "") | dict(zip(header, row, strict=False))
+        file = Path(cells["slide"])
+        slide = file.stem if file.suffix.lower() in SLIDE_SUFFIXES else cells["slide"]
+        score = _number(cells[next(name for name in header if name in SCORE_NAMES)])
         status = brief(cells.get("status", ""))
         if slide in scores:
             faults.append(f"row {number}: {slide} appears twice")
@@ -57,18 +62,22 @@ def read_answers(path: Path) -> dict[str, Answer]:
             scores[slide], named_cells[slide] = None if status == brief(FAILED) else score or 0, cells
         # The rows above the first score are a title or a header, and a slide without a score is missed later.
     refuse(f"The table {path}", faults)
-    calls = next(filter(None, (_labels(named_cells, name) for name in CALL_NAMES)), {})
-    categories = _labels(named_cells, "category") if "model_category" in header else calls
+    labels = {name: _labels(path, named_cells, name) for name in CALL_NAMES}
+    calls = next(filter(None, labels.values()), {})
+    categories = labels["category"] or calls
     return {
         slide: Answer(score, calls.get(slide), named_cells[slide].get("status"), categories.get(slide))
         for slide, score in scores.items()
     }
 
 
-def _labels(named_cells: dict[str, Cells], column: str) -> dict[str, str | None]:
-    """A column that holds other words than labels is about something else."""
+def _labels(path: Path, named_cells: dict[str, Cells], column: str) -> dict[str, str | None]:
+    """A column that holds other words than labels may be about something else."""
     labels = {slide: label_of(cells[column]) for slide, cells in named_cells.items() if cells.get(column)}
-    return labels if all(labels.values()) else {}
+    if others := sorted({shortened(named_cells[slide][column]) for slide, label in labels.items() if not label}):
+        log.warning("The column %s of %s is not used, since these are no labels: %s", column, path, listed(others))
+        return {}
+    return labels
 
 
 def _number(cell: str) -> float | None:

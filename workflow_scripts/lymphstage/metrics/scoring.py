@@ -14,6 +14,7 @@ from lymphstage.project.rows import SlideRow, Split
 from lymphstage.project.run_settings import MetricSettings
 from lymphstage.staging.calls import Call, Caller
 from lymphstage.staging.cohort import unchecked_categories
+from lymphstage.staging.findings import Finding
 from lymphstage.staging.patients import stage_by_slide
 
 
@@ -25,12 +26,13 @@ class Categorised(NamedTuple):
 
 def evaluate(
     rows: Sequence[SlideRow],
-    scores: Mapping[str, float],
+    findings: Mapping[str, Finding],
     matches: Mapping[str, Matches],
     categorised: Categorised | None,
     settings: MetricSettings,
 ) -> Evaluation:
-    """A slide without a score has failed. The stage_val slides are a cohort of their own."""
+    """The stage_val slides are a cohort of their own."""
+    scores = {slide: finding.score for slide, finding in findings.items() if not finding.failed}
     members = defaultdict(list)
     for row in sorted(rows, key=lambda row: row.cohort):
         members[row.split.value if row.split == Split.STAGE_VAL else row.cohort].append(row)
@@ -39,8 +41,8 @@ def evaluate(
     for cohort, own in members.items():
         called = dict(_calls(own, categorised)) if categorised else {}
         for row in own:
-            said = {"cohort": cohort, "score": scores.get(row.slide), **called.get(row.slide, {})}
-            cases.append(Case.of(row, matches.get(row.slide), **said))
+            found = {"score": scores.get(row.slide), "status": Call(findings[row.slide]).brief_status}
+            cases.append(Case.of(row, matches.get(row.slide), cohort=cohort, **found | called.get(row.slide, {})))
         if cohort != Split.STAGE_VAL:
             judged = {row.slide: matches[row.slide] for row in own if row.slide in matches and row.slide in scores}
             sizes += list(count_by_size(cohort, judged))

@@ -27,10 +27,10 @@ def run(
     metrics: MetricSettings,
     evaluation: Path,
 ) -> None:
-    found = {slide: finding for slide, finding in load_findings(findings).items() if not finding.failed}
+    found = load_findings(findings)
 
     def matches_on(slide: str) -> Matches:
-        peaks = Detections.load(detections.by_slide[slide], found[slide].mpp) if slide in found else NO_DETECTIONS
+        peaks = NO_DETECTIONS if found[slide].failed else Detections.load(detections.by_slide[slide], found[slide].mpp)
         return match(peaks, load_tumour(tumours.by_slide.get(slide)))
 
     outlined = (row.slide for row in slides if row.exhaustive and row.slide not in tumours.failures)
@@ -40,5 +40,4 @@ def run(
         caller = Caller.load(forests, calibration, fitted_with, application)
         calls = call_slides(slides, load_findings(findings, features, checks), load_checks(checks), caller)
         categorised = Categorised(calls, caller, staged_datasets)
-    scores = {slide: finding.score for slide, finding in found.items()}
-    evaluate(slides, scores, matches, categorised, metrics).save(evaluation)
+    evaluate(slides, found, matches, categorised, metrics).save(evaluation)
