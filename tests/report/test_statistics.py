@@ -99,7 +99,7 @@ def test_the_page_has_a_row_for_each_experiment_and_details_of_the_chosen_one(ta
 
 def test_users_words_stay_text_in_a_manuscripts_spreadsheet(tables):
     table = pd.read_csv(tables / "manuscript_groups.csv")
-    assert set(table["Group"]) == {f"'{CENTRES[0]}", *CENTRES[1:]}
+    assert table["Group"].tolist() == [CENTRES[2], f"'{CENTRES[0]}", CENTRES[1]] * len(GAPS)
     auc = pd.read_csv(tables / "differences.csv").query("metric == 'auc'").iloc[0]
     expected = f"{auc.difference:.3f} ({auc.ci_low:.2f} to {auc.ci_high:.2f})".replace("-", "−")
     assert pd.read_csv(tables / "manuscript_comparisons.csv")["AUC"].tolist() == [expected]

@@ -6,6 +6,7 @@ import pytest
 
 import lymphstage
 from lymphstage.demo.project import Case, write_cohort
+from lymphstage.errors import InputError
 from lymphstage.networks.files import load_tasks
 from lymphstage.project.model_folder import ModelFolder
 
@@ -127,3 +128,23 @@ def test_patches_are_stored_only_on_request_and_then_rehearsed(project):
     project.run("my results/experiments/adapted/model/fisher.safetensors")
     assert [path.parts[-3] for path in project.results.glob("experiments/*/model/rehearsal.*")] == ["source"]
     assert weights() != before
+
+
+def test_metrics_by_a_column_of_the_sheet_remake_only_the_report(here):
+    def with_columns(text):
+        header, *lines = text.splitlines()
+        cells = (f"{line},{'Leica' if 'ill' in line else 'Aperio'},Smith" for line in lines)
+        return "\n".join([f"{header},Scanner,surname", *cells])
+
+    here.edit_sheet(with_columns)
+    here.configure(metrics={"bootstrap_samples": 50, "by": ["scaner"]})
+    with pytest.raises(InputError, match=r"by 'scaner'.*own columns are scanner, surname"):
+        here.pipeline()
+    here.configure(metrics={"bootstrap_samples": 50, "by": ["Scanner"]})
+    times = here.times()
+    here.finish()
+    rows = (row for row in here.table("report/test/groups.csv") if row["experiment"] == "source")
+    found = {row["group"]: (row["n"], row["value"]) for row in rows if row["metric"] == "sensitivity"}
+    assert found == {"Aperio": ("0", ""), "Leica": ("1", "1.0")}
+    assert here.times() == times
+    assert "Smith" not in (here.results / "report.html").read_text()

@@ -56,6 +56,8 @@ class Entry:
     groups: Groups = field(default_factory=dict)
     # The experiment that it started from.
     parent: str | None = None
+    # A column of `groups` that only repeats another.
+    repeated: str | None = None
 
 
 class Study:
@@ -85,6 +87,12 @@ class Study:
     @cached_property
     def groups(self) -> pd.DataFrame:
         return _frame("groups", (keys | dict(metric) for keys, part in self._parts() for metric in part.metrics()))
+
+    @cached_property
+    def distinct_groups(self) -> pd.DataFrame:
+        """The groups that are worth showing."""
+        repeated = {name: entry.repeated or "" for name, entry in self.entries.items()}
+        return self.groups[self.groups["by"] != self.groups["experiment"].map(repeated).astype("string")]
 
     @cached_property
     def replicates(self) -> pd.DataFrame:

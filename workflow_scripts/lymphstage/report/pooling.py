@@ -23,7 +23,10 @@ def pooled(
         cases[run.seed].extend(evaluation.cases)
         if run.fold is not None:
             folds[run.fold] = frozenset(case.slide for case in evaluation.cases)
-    if folds and runs[0][0].folds != FOLD:
-        groups = {f"{FOLD} on the sheet" if column == FOLD else column: each for column, each in groups.items()}
+    column, repeated = runs[0][0].folds, None
+    if folds and column != FOLD:
+        repeated = FOLD if column in groups else None
+        groups = {f"{FOLD} on the sheet" if name == FOLD else name: each for name, each in groups.items()}
     kinds = {metric.metric for _, evaluation in runs for metric in evaluation.metrics}
-    return Entry(Replicates.by_cohort(cases, kinds, settings), {**groups, FOLD: folds} if folds else groups, parent)
+    cohorts = Replicates.by_cohort(cases, kinds, settings)
+    return Entry(cohorts, {**groups, FOLD: folds} if folds else groups, parent, repeated)

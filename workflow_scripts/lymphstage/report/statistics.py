@@ -9,7 +9,6 @@ from lymphstage.metrics.kinds import IN_DIFFERENCES, IN_GROUPS, TABLES
 from lymphstage.project.rows import UNSIZED, Category
 from lymphstage.report.contents import Contents
 from lymphstage.report.grids import Grid
-from lymphstage.report.pooling import FOLD
 
 MAX_MISSED = 100
 WORST_FIRST = (Category.MACRO, Category.MICRO, UNSIZED, Category.ITC)
@@ -43,11 +42,8 @@ def details(contents: Contents) -> Iterator[tuple[str, Details]]:
     for name, runs in contents.runs.items():
         metrics, groups, seeds, comparisons, missed = (
             table[table["experiment"] == name]
-            for table in (study.metrics, study.groups, study.replicates, study.comparisons, study.missed)
+            for table in (study.metrics, study.distinct_groups, study.replicates, study.comparisons, study.missed)
         )
-        if (column := runs[0].about.run.folds) != FOLD and column in contents.settings.by:
-            # Its folds are that column's groups.
-            groups = groups[groups["by"] != FOLD]
         slides = _by_slide(missed)
         shown = slides.head(MAX_MISSED).to_dict("records")
         for each in shown:
