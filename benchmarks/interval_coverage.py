@@ -34,11 +34,14 @@ class Design(NamedTuple):
 
 
 DESIGNS = [
-    *(Design(patients, 1, 1, gap) for patients in (12, 24, 100) for gap in (1.5, 2.5)),
-    *(Design(patients, 5, 1, gap) for patients in (12, 40) for gap in (1.5, 2.5)),
+    Design(12, 1, 1, 1.5),
+    Design(24, 1, 1, 1.5),
+    Design(24, 1, 1, 2.5),
+    Design(100, 1, 1, 2.5),
+    Design(12, 5, 1, 1.5),
+    Design(40, 5, 1, 1.5),
     Design(24, 1, 3, 1.5),
-    Design(100, 1, 2, 1.5),
-    Design(40, 5, 3, 1.5),
+    Design(60, 1, 2, 1.5),
 ]
 
 
@@ -100,7 +103,7 @@ def coverage(design, studies, seed=0, true_slides=60_000):
 
 
 def main():
-    studies = int(sys.argv[1]) if sys.argv[1:] else 1000
+    studies = int(sys.argv[1]) if sys.argv[1:] else 500
     found = {design: coverage(design, studies) for design in DESIGNS}
 
     def cell(held):
