@@ -54,7 +54,7 @@ def draw_ill(folder):
     Check.of(heat_of(likelihood), 0.5).save(folder / "check.json")
     layers = [folder / f"report/layers.{name}" for name in ("map.png", "mask.png", "json")]
     written = folder / "detections.csv", folder / "finding.json", exports(folder, "ill"), layers[:2], layers[2]
-    detect.run(folder / "map.h5", DetectionSettings(), *written)
+    detect.run(folder / "map.h5", DetectionSettings(), *written, None)
     thumbnail.run(folder / "ill.tif", None, folder / "report/thumbnail.jpg", folder / "report/thumbnail.json")
 
 
