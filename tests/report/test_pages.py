@@ -136,7 +136,8 @@ def test_back_a_reload_and_a_sent_link_show_the_same_view(page):
     page.select_option("#experiment", "second")
     page.get_by_role("button", name="Score").dblclick()
     page.fill("#slide-list-filter", "ITC breast 0.10")
-    sent, link = page.url, page.locator("#slide-list a").evaluate("link => link.href")
+    # `page.url` learns of a change of the address only a moment later.
+    sent, link = page.evaluate("location.href"), page.locator("#slide-list a").evaluate("link => link.href")
     assert "experiment=second" in link
     page.click("#slide-list a")
     for arrive in (page.go_back, page.reload, lambda: (page.goto(link), page.click("nav a")), lambda: page.goto(sent)):
