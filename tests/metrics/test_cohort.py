@@ -117,6 +117,12 @@ def test_kappa_counts_once_each_patient_with_both_stages():
     assert np.argwhere(kappa.confusion).tolist() == [[0, 0], [2, 3], [3, 3]]
 
 
+def test_kappa_is_undefined_where_only_negative_slides_have_a_category():
+    cases = [case_of(0, "negative", 0.1), case_of(1, "negative", 0.9), case_of(2, "positive", 0.9)]
+    kappa = metrics_of(cases)["slide_kappa"]
+    assert (kappa.value, kappa.note) == (None, "all cases are in one class")
+
+
 def test_stored_cases_keep_every_digit(tmp_path):
     scores = np.random.default_rng(0).random(5)
     case = case_of("a", "micro", scores[0], hits=hits(scores[1:3], scores[3:]))

@@ -176,7 +176,9 @@ class Cohort:
         unusual = chosen.copy()
         unusual[chosen] = np.array(true) != np.bincount(true).argmax()
         kinds = {"another class than the commonest": unusual}
-        estimate = self._resampled(chosen, partial(quadratic_kappa, true, given), kinds, "all cases are in one class")
+        # With one true class, the formula gives 0 however many of the calls are right.
+        kappa = partial(quadratic_kappa, true, given if unusual.any() else true)
+        estimate = self._resampled(chosen, kappa, kinds, "all cases are in one class")
         counts = Counter(pairs)
         estimate.confusion = [[counts[row, column] for column in range(classes)] for row in range(classes)]
         estimate.lowest, estimate.note = -1, estimate.note or self._remarks
