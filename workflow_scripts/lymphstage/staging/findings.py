@@ -59,7 +59,8 @@ class Finding:
     def as_json(self) -> dict[str, Any]:
         if self.failed:
             return {"status": self.status}
-        return {name: value for name, value in asdict(self).items() if name != "features" and value != ()}
+        left_out = {"features"} if self.member_scores else {"features", "member_scores"}
+        return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
