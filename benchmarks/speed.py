@@ -104,11 +104,16 @@ def whole_processes(model, slides, work):
 
 
 def training(given, work):
-    sheet, patches = given.cohort / "slides.csv", 65_536 if given.gpu else 2048
+    sheet, patches = given.cohort / "slides.csv", given.patches
     ours, plain = trial("our_training", sheet, work, patches), trial("plain_training", sheet, patches // 8)
     header("Training at the paper's settings", "Patches/s", "An epoch, s", "lymphstage is faster by")
     for name, seconds in (("lymphstage", ours.seconds), ("Plain PyTorch on OpenSlide", 8 * plain.seconds)):
         row(name, patches / seconds, round(262_144 * seconds / patches), seconds / ours.seconds)
+
+
+def dense_training(given, work):
+    sheet, patches = given.cohort / "slides.csv", given.patches
+    ours = trial("our_training", sheet, work, patches)
     header("Training", "Patches", "Seconds", "Validation AUC")
     row("Patch-wise, as in the paper", patches, ours.seconds, ours.auc)
     for crops in (patches // 64, patches // 32, patches // 16, patches // 8):
@@ -119,7 +124,7 @@ def training(given, work):
 
 
 def main():
-    parts = {part.__name__: part for part in (maps, full_size, interfaces, training)}
+    parts = {part.__name__: part for part in (maps, full_size, interfaces, training, dense_training)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=absolute, required=True, help="a trained model folder")
     parser.add_argument("--cohort", type=absolute, required=True, help="a folder with slides.csv and breast slides")
@@ -131,6 +136,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     given = parser.parse_args()
     given.gpu = bool(shutil.which("nvidia-smi"))
+    given.patches = 65_536 if given.gpu else 2048
     for name in given.only:
         with tempfile.TemporaryDirectory() as work:
             parts[name](given, Path(work))
