@@ -37,7 +37,7 @@ class Lineage(Section):
     ewc: Annotated[tuple[str, ...], OneOrMore] = Field(
         (), description="Experiments whose own task is protected, or model folders, all of whose tasks are"
     )
-    retain: bool = Field(False, description="Keep what `init` has learnt, without its slides. It forgets less than EWC")
+    retain: bool = Field(False, description="Keep what `init` has learnt, without its slides, by retention")
     hard_negatives: str | None = Field(None, description="An experiment whose false positives are oversampled")
     model: str | None = Field(None, description="A model folder that is applied as it is, and never trained")
     embeddings: Path | None = Field(None, description="For a head: a folder of TRIDENT's, CLAM's or STAMP's features")
