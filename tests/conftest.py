@@ -6,6 +6,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 
+def pytest_collection_modifyitems(items):
+    """The test on Slurm takes minutes, and mostly waits. Started last, it would leave the other process idle."""
+    items.sort(key=lambda item: item.path.name != "test_slurm.py")
+
+
 def named_by(variable, what):
     if not (folder := os.environ.get(variable)):
         pytest.skip(f"{variable} does not name the folder of {what}")
