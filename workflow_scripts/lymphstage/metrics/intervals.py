@@ -1,4 +1,4 @@
-"""95% intervals that hold for few patients and few seeds. `benchmarks/coverage.py` measures how often they do."""
+"""95% intervals that hold for few patients and few seeds. `benchmarks/interval_coverage.py` measures how often."""
 
 import functools
 import math
